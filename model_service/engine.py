@@ -1,0 +1,113 @@
+"""One thread runs every job, for every model and owner, in shared forward passes."""
+
+import threading
+import time
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import TypeVar
+
+import torch
+
+from model_service import step
+from model_service.cache import PrefixCache
+from model_service.jobs import Job, Read, Reading, warm
+from model_service.network import Network
+from model_service.scheduler import Scheduler, Share
+from model_service.task import Task
+
+T = TypeVar("T")
+
+
+class Engine:
+    def __init__(self, cache_bytes: int) -> None:
+        self.cache = PrefixCache(cache_bytes)
+        self.scheduler = Scheduler(self.cache)
+        self.tasks: list[Task] = []
+        self._inbox = SimpleQueue[Task | None]()  # None only wakes the thread.
+        threading.Thread(target=self._serve, name="engine", daemon=True).start()
+
+    def submit(self, network: Network, owner: str, job: Job[T], slot: str | None = None) -> Future[T]:
+        """Start a job, from any thread. Cancelling its future stops it."""
+        task = Task(job, network, owner, slot)
+        task.future.add_done_callback(lambda _: self._inbox.put(None))
+        self._inbox.put(task)
+        return task.future
+
+    @torch.inference_mode()
+    def _serve(self) -> None:
+        timeout: float | None = None
+        while True:
+            self._receive(timeout)
+            now = time.monotonic()
+            if shares := self.scheduler.plan(self.tasks, now):
+                self._step(shares)
+                self.scheduler.record(shares, time.monotonic() - now, now)
+                timeout = 0
+            else:
+                waits = [task.read.due - now for task in self.tasks if task.read.due > now]
+                timeout = min(waits, default=None)
+
+    def _receive(self, timeout: float | None) -> None:
+        """Take in new tasks, waiting up to `timeout` for news, and let finished ones go."""
+        with suppress(Empty):
+            while True:
+                if task := self._inbox.get(timeout=timeout):
+                    self._add(task)
+                timeout = 0
+        for task in [task for task in self.tasks if task.future.done()]:
+            self.tasks.remove(task)
+            task.release_sequence(self.cache)
+        self.cache.trim()
+
+    def _add(self, task: Task) -> None:
+        for other in self.tasks:
+            if task.slot and (other.owner, other.slot) == (task.owner, task.slot):
+                other.future.cancel()
+        self.tasks.append(task)
+        self._advance(task, None)
+
+    def _step(self, shares: list[Share]) -> None:
+        try:
+            readings = step.run(shares)
+        except Exception as error:
+            for share in shares:
+                _fail(share.task, error)
+        else:
+            for task, reading in readings.items():
+                self._advance(task, reading)
+
+    def _advance(self, task: Task, reading: Reading | None) -> None:
+        """Let the job run to its next read, or to its end."""
+        task.release_sequence(self.cache)
+        if task.future.done():
+            return
+        try:
+            read = task.job.send(reading)  # type: ignore[arg-type]
+            task.network.check(read.ids)
+        except StopIteration as end:
+            with suppress(InvalidStateError):
+                task.future.set_result(end.value)
+        except Exception as error:
+            _fail(task, error)
+        else:
+            task.read = read
+            self._prepare(task, read)
+            if reading:  # At once, before another task of this owner overwrites it.
+                task.take_sequence(self.cache)
+
+    def _prepare(self, task: Task, read: Read) -> None:
+        """Run a read's upcoming input as a helper, and take over from it when its time comes."""
+        helper = task.helper
+        if helper and read.ids[: len(helper.read.ids)] == helper.read.ids:
+            helper.future.cancel()
+            helper.release_sequence(self.cache)
+            task.helper = None
+        if read.upcoming:
+            task.helper = Task(warm(read.upcoming, scored=read.scored), task.network, task.owner)
+            self._add(task.helper)
+
+
+def _fail(task: Task, error: Exception) -> None:
+    with suppress(InvalidStateError):
+        task.future.set_exception(error)

@@ -1,0 +1,98 @@
+"""Chooses what goes into the next forward pass.
+
+Paced tokens that are due always go. The rest of the pass is filled with short reads and then
+slices of long ones, cheapest owner first, and is sized to end before the next paced token.
+"""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from model_service.cache import PrefixCache
+from model_service.task import Task
+
+AT_ONCE = 16  # Tasks of one owner that may run together.
+SHORT = 24  # A read of at most this many rows is never sliced.
+SHORTEST_STEP, LONGEST_STEP = 0.04, 0.15  # Seconds.
+FIXED_ROWS = 10  # Reading the weights takes about as long as computing this many rows.
+GUESS_ROWS = 8  # Below this, rows are cheap enough to spend on guesses.
+MEMORY_SECONDS = 2.0  # How long an owner's use counts against them.
+
+
+@dataclass
+class Share:
+    """A task's part in one pass."""
+
+    task: Task
+    rows: float
+    guesses: int = 0
+
+
+class Scheduler:
+    def __init__(self, cache: PrefixCache) -> None:
+        self.cache = cache
+        self._row_seconds: defaultdict[str, float] = defaultdict(lambda: 0.002)
+        self._usage: dict[str, float] = {}
+
+    def plan(self, tasks: list[Task], now: float) -> list[Share]:
+        """The next pass, which is for one model. Each task in it holds a sequence."""
+        costs = {task: task.cost(self.cache) for task in self._ready(tasks, now)}
+        if not costs:
+            return []
+        due = [task for task, cost in costs.items() if task.read.due and cost <= SHORT]
+        others = sorted(costs.keys() - due, key=lambda task: self._rank(task, costs[task], now))
+        network = (due or others)[0].network
+        shares = [Share(task, costs[task]) for task in due if task.network is network]
+
+        waits = [task.read.due - now for task in tasks if task.read.due > now]
+        seconds = SHORTEST_STEP if due else max(SHORTEST_STEP, min([LONGEST_STEP, *waits]))
+        rows = seconds / self._row_seconds[network.key] - FIXED_ROWS
+        rows = max(rows - sum(share.rows for share in shares), GUESS_ROWS)
+        shares += self._fill([task for task in others if task.network is network], costs, rows)
+
+        spare = GUESS_ROWS - math.ceil(sum(share.rows for share in shares))
+        for share in shares:
+            if not share.task.entry:
+                share.task.take_sequence(self.cache)
+            share.guesses = max(0, min(len(share.task.read.guesses), spare))
+            spare -= share.guesses
+        return shares
+
+    def record(self, shares: list[Share], seconds: float, now: float) -> None:
+        key, rows = shares[0].task.network.key, sum(s.rows + s.guesses for s in shares)
+        self._row_seconds[key] += 0.2 * (seconds / (rows + FIXED_ROWS) - self._row_seconds[key])
+        fade = math.exp(-seconds / MEMORY_SECONDS)
+        self._usage = {owner: used * fade for owner, used in self._usage.items() if used > 0.5}
+        for share in shares:
+            self._usage[share.task.owner] = self._usage.get(share.task.owner, 0) + share.rows
+            share.task.served = now
+
+    def _ready(self, tasks: list[Task], now: float) -> list[Task]:
+        ready, count, has_room = [], Counter[str](), self.cache.has_room()
+        for task in tasks:
+            count[task.owner] += 1
+            admitted = task.entry or (has_room and count[task.owner] <= AT_ONCE)
+            if admitted and task.read.due <= now:
+                ready.append(task)
+        return ready
+
+    def _rank(self, task: Task, cost: float, now: float) -> float:
+        waited = now - max(task.served, task.read.due)
+        patience = 0.25 if task.read.due else task.read.patience  # A paced reply is running late.
+        return (self._usage.get(task.owner, 0) + cost) * patience / (1 + waited)
+
+    @staticmethod
+    def _fill(tasks: list[Task], costs: dict[Task, float], rows: float) -> list[Share]:
+        shares = []
+        long = [task for task in tasks if costs[task] > SHORT]
+        reserved = rows / 4 if long else 0
+        for task in tasks:
+            if costs[task] <= SHORT and rows > reserved:
+                shares.append(Share(task, costs[task]))
+                rows -= costs[task]
+        rows = max(rows, reserved)
+        for task in long:
+            if rows >= 1:
+                shares.append(Share(task, min(costs[task], rows)))
+                rows -= costs[task]
+        return shares

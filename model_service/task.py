@@ -1,0 +1,51 @@
+"""A job in the engine: what it is waiting for, and how far that has got."""
+
+import time
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any
+
+from model_service.cache import Entry, PrefixCache
+from model_service.jobs import Job, Read
+from model_service.network import Network
+
+SCORING_COST = 0.5  # Scoring a position, as a share of running a token through the layers.
+
+
+@dataclass(eq=False)
+class Task:
+    job: Job[Any]
+    network: Network
+    owner: str
+    slot: str | None = None  # A newer task in the same owner's slot cancels this one.
+    future: Future[Any] = field(default_factory=Future)
+    read: Read = field(default_factory=lambda: Read([]))
+    entry: Entry | None = None
+    helper: "Task | None" = None  # Runs the read's upcoming input.
+    served: float = field(default_factory=time.monotonic)
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.network.key, self.owner
+
+    def cost(self, cache: PrefixCache) -> float:
+        """The work left in the current read, in rows."""
+        ids = self.read.ids
+        if self.entry:
+            known, scored = len(self.entry.sequence.ids), self.entry.sequence.scored
+        else:
+            entry, known = cache.best(self.key, ids)
+            scored = min(known, entry.sequence.scored) if entry else 0
+        unscored = max(0, len(ids) - 1 - scored) if self.read.scored else 0
+        return max(1, max(0, len(ids) - known) + SCORING_COST * unscored, self.read.outputs / 2)
+
+    def take_sequence(self, cache: PrefixCache) -> None:
+        read = self.read
+        self.entry = cache.take(
+            self.key, self.network.shape, read.ids, redo_last=read.traced, copy=read.disposable
+        )
+
+    def release_sequence(self, cache: PrefixCache) -> None:
+        if self.entry:
+            cache.give_back(self.entry, keep=not self.read.disposable)
+            self.entry = None
