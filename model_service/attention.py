@@ -57,7 +57,9 @@ def attend(
         result = torch.from_numpy(out)
     else:
         parts = [
-            _attend_plainly(piece.sequence.kv[layer], positions, *(x[0, :, rows] for x in (q, k, v)), scaling)
+            _attend_plainly(
+                piece.sequence.kv[layer], positions, *(x[0, :, rows] for x in (q, k, v)), scaling
+            )
             for piece, rows, positions in batch.spans
         ]
         result = torch.cat(parts, dim=1).transpose(0, 1)[None]

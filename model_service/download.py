@@ -9,7 +9,13 @@ from huggingface_hub import snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError
 from tqdm import tqdm
 
-FILES = ["config.json", "generation_config.json", "tokenizer*.json", "*.jinja", "model*.safetensors*"]
+FILES = [
+    "config.json",
+    "generation_config.json",
+    "tokenizer*.json",
+    "*.jinja",
+    "model*.safetensors*",
+]
 
 
 def fetch(source: str, report: Callable[[int, int], None] = lambda *_: None) -> Path:
@@ -18,7 +24,9 @@ def fetch(source: str, report: Callable[[int, int], None] = lambda *_: None) -> 
         return Path(source)
     with suppress(LocalEntryNotFoundError):
         folder = Path(snapshot_download(source, allow_patterns=FILES, local_files_only=True))
-        if all(any(folder.glob(name)) for name in ("config.json", "tokenizer.json", "*.safetensors")):
+        if all(
+            any(folder.glob(name)) for name in ("config.json", "tokenizer.json", "*.safetensors")
+        ):
             return folder
 
     class Progress(tqdm):  # type: ignore[type-arg]

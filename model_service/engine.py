@@ -27,7 +27,9 @@ class Engine:
         self._inbox = SimpleQueue[Task | None]()  # None only wakes the thread.
         threading.Thread(target=self._serve, name="engine", daemon=True).start()
 
-    def submit(self, network: Network, owner: str, job: Job[T], slot: str | None = None) -> Future[T]:
+    def submit(
+        self, network: Network, owner: str, job: Job[T], slot: str | None = None
+    ) -> Future[T]:
         """Start a job, from any thread. Cancelling its future stops it."""
         task = Task(job, network, owner, slot)
         task.future.add_done_callback(lambda _: self._inbox.put(None))

@@ -104,7 +104,9 @@ class Generation:
             start, context = self._context(settings)
             if context != [*read.ids, *read.guesses[:count]]:
                 break
-            if ending := self._limit() or self._choose(prediction, settings, start, context, scores):
+            if ending := self._limit() or self._choose(
+                prediction, settings, start, context, scores
+            ):
                 return ending
             if reading.scores:
                 scores = np.append(scores, prediction.logprobs[self.ids[-1]])

@@ -31,7 +31,9 @@ def inspect(context: list[int], token: int, settings: Settings) -> Job[Inspectio
     assert reading.trace
     layers = reading.trace.lens
     lens = [
-        LensLayer(layer, [(t, p.prob(t)) for t, _ in p.top(LENS_CANDIDATES)], p.prob(token), p.rank(token))
+        LensLayer(
+            layer, [(t, p.prob(t)) for t, _ in p.top(LENS_CANDIDATES)], p.prob(token), p.rank(token)
+        )
         for layer, p in enumerate(layers, 1)
     ]
     return Inspection(Distribution(layers[-1], context, settings), lens, reading.trace.attention)

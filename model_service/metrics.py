@@ -27,9 +27,13 @@ def running_perplexity(logprobs: Floats) -> list[float]:
     return list(np.exp(-means).tolist())
 
 
-def preview(context: list[int], settings: Settings, *, candidates: bool, scored: bool) -> Job[Preview]:
+def preview(
+    context: list[int], settings: Settings, *, candidates: bool, scored: bool
+) -> Job[Preview]:
     reading = yield Read(context, outputs=int(candidates), scored=scored)
-    found = [c for p in reading.predictions for c in Distribution(p, context, settings).candidates()]
+    found = [
+        c for p in reading.predictions for c in Distribution(p, context, settings).candidates()
+    ]
     return Preview(found, reading.scores)
 
 

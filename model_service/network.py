@@ -28,7 +28,11 @@ class Network:
         device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         model = _load(folder).to(device).requires_grad_(False)
         config = model.config
-        layers, heads, width = config.num_hidden_layers, config.num_attention_heads, config.hidden_size
+        layers, heads, width = (
+            config.num_hidden_layers,
+            config.num_attention_heads,
+            config.hidden_size,
+        )
         kv_heads = getattr(config, "num_key_value_heads", heads)
         dim = getattr(config, "head_dim", width // heads)
         has_avx2 = torch.backends.cpu.get_cpu_capability().startswith("AVX")

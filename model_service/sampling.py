@@ -93,7 +93,9 @@ class Distribution:
     def candidates(self) -> list[Candidate]:
         ids = self.ids[:SHOWN]
         probs = [*self.probs[:SHOWN].tolist(), *[0.0] * SHOWN]
-        return list(map(Candidate, ids.tolist(), probs, np.exp(self.prediction.logprobs[ids]).tolist()))
+        return list(
+            map(Candidate, ids.tolist(), probs, np.exp(self.prediction.logprobs[ids]).tolist())
+        )
 
     def stages(self, tokens: Sequence[int]) -> dict[str, list[float]]:
         """These tokens' probabilities after each stage, out of the whole vocabulary."""

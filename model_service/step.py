@@ -54,7 +54,9 @@ def run(shares: list[Share]) -> dict[Task, Reading]:
         if work.complete:
             readings[work.task] = Reading(
                 predictions=list(islice(predictions, len(work.outputs))),
-                scores=Scores(*sequence.scores[: len(read.ids) - 1].T.copy()) if read.scored else None,
+                scores=Scores(*sequence.scores[: len(read.ids) - 1].T.copy())
+                if read.scored
+                else None,
                 trace=network.trace(work.piece) if read.traced else None,
             )
     return readings

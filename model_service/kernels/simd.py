@@ -115,7 +115,9 @@ def multiply_tile(_context: Any, height: Any, _arguments: Any) -> Any:
             for (row, half), integer in _dot_group(emit, rows, x, w).items():
                 scaled = builder.fmul(builder.sitofp(integer, FLOATS), emit.load(ws, FLOATS, half))
                 scale, total = emit.spread(emit.load(xs, F32, row)), totals[row, half]
-                builder.store(emit.call("fma.v8f32", FLOATS, scaled, scale, builder.load(total)), total)
+                builder.store(
+                    emit.call("fma.v8f32", FLOATS, scaled, scale, builder.load(total)), total
+                )
         for (row, half), total in totals.items():
             emit.store(builder.load(total), emit.advance(out, stride, row), half)
 
@@ -150,7 +152,9 @@ def weighted_sum(_context: Any, width: Any, _arguments: Any) -> Any:
         floats = ir.VectorType(F32, n)
         total = cgutils.alloca_once_value(builder, floats(None))
         with cgutils.for_range(builder, count) as loop:
-            row = emit.load(builder.add(rows, builder.mul(loop.index, stride)), ir.VectorType(I16, n))
+            row = emit.load(
+                builder.add(rows, builder.mul(loop.index, stride)), ir.VectorType(I16, n)
+            )
             weight = emit.spread(emit.load(emit.advance(weights, loop.index, 4), F32), n)
             terms = weight, builder.sitofp(row, floats), builder.load(total)
             builder.store(emit.call(f"fma.v{n}f32", floats, *terms), total)

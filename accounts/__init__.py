@@ -1,0 +1,1 @@
+"""Guests, sign-in, API keys and limits."""

@@ -1,0 +1,43 @@
+from typing import Self
+
+from django.contrib.auth.models import AbstractUser
+from django.db import models
+
+
+class User(AbstractUser):
+    is_guest = models.BooleanField(
+        default=False, editable=False, help_text="Known only by a browser's session."
+    )
+
+
+class ApiKey(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="api_keys")
+    name = models.CharField(max_length=60)
+    hint = models.CharField(max_length=12, help_text="The start of the key.")
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        verbose_name = "API key"
+        ordering = ("-created",)
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.hint}…)"
+
+
+class Access(models.Model):
+    """Who may come in. There is at most one row, and without it the site is open."""
+
+    id = models.IntegerField(primary_key=True, default=1, editable=False)
+    signup_open = models.BooleanField("anyone may sign up", default=True)
+    guests_allowed = models.BooleanField("visitors may chat as guests", default=True)
+
+    class Meta:
+        verbose_name = verbose_name_plural = "site access"
+
+    def __str__(self) -> str:
+        return "Site access"
+
+    @classmethod
+    def current(cls) -> Self:
+        return cls.objects.filter(pk=1).first() or cls()

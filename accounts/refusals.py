@@ -1,0 +1,78 @@
+"""Requests that cannot be served, each with a sentence that says why."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from django.core.exceptions import RequestDataTooBig
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from pydantic import ValidationError
+
+from model_service.library import Unavailable
+
+
+class Refusal(Exception):
+    def __init__(
+        self, message: str, status: int = 400, *, retry_after: int = 0, field: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status, self.field = status, field
+        self.headers = {"Retry-After": str(retry_after)} if retry_after else {}
+
+
+def as_refusal(error: Exception) -> Refusal | None:
+    """What to tell the person, unless the error is a fault of ours."""
+    match error:
+        case Refusal():
+            return error
+        case Unavailable():
+            return Refusal(str(error), 503, retry_after=5)
+        case ValidationError():
+            return invalid(error.errors())
+        case Http404():
+            return Refusal("There is nothing here, or it belongs to someone else.", 404)
+        case RequestDataTooBig():
+            return Refusal("The request is too large.", 413)
+    return None
+
+
+def invalid(errors: Iterable[Mapping[str, Any]]) -> Refusal:
+    """Name each field that pydantic refused, with the cause."""
+    causes: dict[str, str] = {}
+    for error in errors:
+        place = [str(step) for step in error["loc"] if step not in ("body", "payload", "path")]
+        cause = error["msg"].removeprefix("Value error, ")
+        if error["type"] == "extra_forbidden":
+            cause = "This field is not supported"
+        elif error["type"] == "string_unicode":
+            cause = "Text cannot hold a lone surrogate"
+        causes.setdefault(".".join(place[:3]) or "request", cause.rstrip("."))
+    sentences = [f"{place}: {cause}." for place, cause in list(causes.items())[:5]]
+    return Refusal(" ".join(sentences), field=next(iter(causes)).split(".")[0])
+
+
+def respond(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    """A page for a browser that is navigating, and the bare sentence for a script."""
+    if "text/html" in request.headers.get("Accept", ""):
+        response = render(request, "refusal.html", {"refusal": refusal}, status=refusal.status)
+    else:
+        response = HttpResponse(str(refusal), "text/plain; charset=utf-8", refusal.status)
+    for name, value in refusal.headers.items():
+        response[name] = value
+    return response
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return respond(request, Refusal("This page is out of date. Reload it, with cookies on.", 403))
+
+
+class RefusalMiddleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        return self.get_response(request)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        refusal = as_refusal(error)
+        return respond(request, refusal) if refusal else None

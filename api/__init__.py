@@ -1,0 +1,1 @@
+"""The JSON and OpenAI-style endpoints: translation only."""

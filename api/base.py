@@ -1,0 +1,95 @@
+"""What both APIs share: who is calling, and how errors and bodies are written."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from ninja import NinjaAPI, Swagger
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.renderers import BaseRenderer
+from ninja.security import HttpBearer
+from ninja.utils import check_csrf
+from pydantic_core import to_json
+
+from accounts import guests, keys
+from accounts.models import User
+from accounts.refusals import Refusal, as_refusal, invalid
+from chat import conversations
+from model_service.apps import library
+from model_service.library import Model
+
+logger = logging.getLogger(__name__)
+NO_KEY = "Send an API key as 'Authorization: Bearer KEY'. Make one on your account page."
+
+
+class Caller(HttpRequest):
+    auth: User
+
+
+class KeyOrSession(HttpBearer):
+    """An API key, or the site's session with its CSRF token."""
+
+    def __call__(self, request: HttpRequest) -> User | None:
+        if "Authorization" in request.headers:
+            return super().__call__(request)
+        if not request.COOKIES:
+            return None
+        if check_csrf(request):
+            raise Refusal("A session needs its CSRF token, in the X-CSRFToken header.", 403)
+        return guests.visitor(request) if request.method == "GET" else guests.owner(request)
+
+    def authenticate(self, request: HttpRequest, token: str) -> User:
+        if user := keys.holder(token):
+            return user
+        raise Refusal("That API key is wrong, or has been revoked.", 401)
+
+
+class Renderer(BaseRenderer):
+    media_type = "application/json"
+
+    def render(self, request: HttpRequest, data: Any, *, response_status: int) -> bytes:
+        return to_json(data)
+
+
+def make_api(title: str, namespace: str, error_body: Callable[[Refusal], Any]) -> NinjaAPI:
+    api = NinjaAPI(
+        title=title,
+        urls_namespace=namespace,
+        auth=KeyOrSession(),
+        renderer=Renderer(),
+        docs=Swagger(settings={"validatorUrl": None}),
+    )
+
+    def refuse(request: HttpRequest, error: Any) -> HttpResponse:
+        refusal = _explain(error)
+        response = api.create_response(request, error_body(refusal), status=refusal.status)
+        for name, value in refusal.headers.items():
+            response[name] = value
+        return response
+
+    for kind in list(api._exception_handlers):
+        api.add_exception_handler(kind, refuse)
+    return api
+
+
+def _explain(error: Exception) -> Refusal:
+    match error:
+        case ValidationError():
+            return invalid(error.errors)
+        case AuthenticationError():
+            return Refusal(NO_KEY, 401)
+        case HttpError(__cause__=Exception() as cause):
+            return as_refusal(cause) or Refusal(f"The body is not valid JSON: {cause}.")
+    if refusal := as_refusal(error):
+        return refusal
+    logger.error("An API request failed.", exc_info=error)
+    return Refusal("Something went wrong on the server.", 500)
+
+
+async def loaded(name: str, missing_status: int = 400) -> Model:
+    """The model, once it is ready."""
+    return await asyncio.wrap_future(
+        library().load(conversations.model_named(name, missing_status))
+    )

@@ -1,0 +1,1 @@
+"""OpenAI's formats, on the same engine and keys."""

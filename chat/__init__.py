@@ -1,0 +1,1 @@
+"""Conversations, their replies, and the pages that show them."""

@@ -1,0 +1,36 @@
+"""A node holds a lease on each reply that it writes. If the node dies, the lease lapses."""
+
+import uuid
+from datetime import datetime, timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from chat.models import ACTIVE, Message, Status
+
+DURATION = timedelta(seconds=5)
+
+
+def deadline() -> datetime:
+    return timezone.now() + DURATION
+
+
+def grant(reply: Message) -> None:
+    reply.status, reply.ending = Status.QUEUED, ""
+    reply.lease, reply.lease_until = uuid.uuid4(), deadline()
+
+
+def revoke(replies: QuerySet[Message], status: Status) -> int:
+    """End active replies without their runner, whose next write will then be refused."""
+    return replies.filter(status__in=ACTIVE).update(status=status, lease=None)
+
+
+def interrupt_lapsed(replies: QuerySet[Message]) -> int:
+    return revoke(replies.filter(lease_until__lt=timezone.now()), Status.INTERRUPTED)
+
+
+def check(message: Message) -> None:
+    """Mark a message that has just been read as interrupted, if its lease has lapsed."""
+    lapsed = message.is_active and message.lease_until and message.lease_until < timezone.now()
+    if lapsed and interrupt_lapsed(Message.objects.filter(pk=message.pk)):
+        message.status = Status.INTERRUPTED

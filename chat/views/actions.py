@@ -1,0 +1,138 @@
+"""The buttons that change a conversation. Each answers with the changed transcript."""
+
+from uuid import UUID
+
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_GET, require_POST
+
+from accounts import guests
+from accounts.refusals import Refusal
+from accounts.text import checked
+from chat import conversations, replies
+from chat.models import Conversation, Message, Role, Status
+from chat.replies import Manner
+from chat.views import access, thread
+from model_service.apps import library
+
+MAX_FORCED = 2_000  # Characters.
+
+
+@require_POST
+def send(request: HttpRequest, pk: UUID, steps: int | None = None) -> HttpResponse:
+    conversation, text = access.own_or_new(request, pk), checked(request.POST.get("text", ""))
+    _configure(request, conversation)
+    with transaction.atomic():
+        if not conversation.is_saved:
+            conversation.owner = guests.owner(request)
+            conversation.save(force_insert=True)
+        replies.send(conversation, text, _manner(request, steps))
+    return thread.update(request, conversation)
+
+
+@require_POST
+def step(request: HttpRequest, pk: UUID) -> HttpResponse:
+    """One more token: of the answer to the draft if there is one, and else of the last reply."""
+    conversation = access.own_or_new(request, pk)
+    if request.POST.get("text", "").strip() or not conversation.leaf:
+        return send(request, pk, steps=1)
+    _configure(request, conversation)
+    replies.halt(conversation, Status.PAUSED)
+    reply = conversation.leaf
+    replies.resume(conversation, reply, _manner(request, 1), _forced(request, reply))
+    return thread.update(request, conversation)
+
+
+@require_POST
+def stop(request: HttpRequest, pk: UUID, status: Status = Status.STOPPED) -> HttpResponse:
+    conversation = access.own(request, pk)
+    replies.halt(conversation, status)
+    return thread.update(request, conversation)
+
+
+def pause(request: HttpRequest, pk: UUID) -> HttpResponse:
+    return stop(request, pk, Status.PAUSED)
+
+
+@require_POST
+def refresh(request: HttpRequest, pk: UUID) -> HttpResponse:
+    """The whole transcript: for another model, or after another tab has changed it."""
+    conversation = access.own_or_new(request, pk)
+    settings = access.settings_in(request, conversation)
+    if conversation.is_saved and settings.model != conversations.settings_of(conversation).model:
+        replies.halt(conversation, Status.PAUSED)
+    conversations.configure(conversation, settings)
+    return thread.update(request, conversation, whole=True)
+
+
+@require_POST
+def regenerate(request: HttpRequest, pk: UUID, message_id: int) -> HttpResponse:
+    conversation, reply = _target(request, pk, message_id, Role.ASSISTANT)
+    replies.regenerate(conversation, reply, _manner(request))
+    return thread.update(request, conversation)
+
+
+@require_POST
+def resume(request: HttpRequest, pk: UUID, message_id: int) -> HttpResponse:
+    conversation, reply = _target(request, pk, message_id, Role.ASSISTANT)
+    replies.resume(conversation, reply, _manner(request))
+    return thread.update(request, conversation)
+
+
+@require_POST
+def fork(request: HttpRequest, pk: UUID, message_id: int) -> HttpResponse:
+    conversation, reply = _target(request, pk, message_id, Role.ASSISTANT)
+    index, forced = access.number(request, "index") or 0, _forced(request, reply)
+    if not forced:
+        raise Refusal("Pick a token, or type one.")
+    replies.fork(conversation, reply, index, forced, _manner(request))
+    return thread.update(request, conversation)
+
+
+@require_GET
+def editor(request: HttpRequest, pk: UUID, message_id: int) -> HttpResponse:
+    conversation = access.own(request, pk)
+    message = access.message_in(conversation, message_id, Role.USER)
+    return render(request, "chat/editor.html", thread.base(conversation) | {"message": message})
+
+
+@require_POST
+def edit(request: HttpRequest, pk: UUID, message_id: int) -> HttpResponse:
+    conversation, message = _target(request, pk, message_id, Role.USER)
+    replies.edit(conversation, message, checked(request.POST.get("edited", "")), _manner(request))
+    return thread.update(request, conversation)
+
+
+@require_POST
+def switch(request: HttpRequest, pk: UUID, message_id: int) -> HttpResponse:
+    conversation = access.own(request, pk)
+    replies.switch(conversation, access.message_in(conversation, message_id))
+    return thread.update(request, conversation)
+
+
+def _configure(request: HttpRequest, conversation: Conversation) -> None:
+    conversations.configure(conversation, access.settings_in(request, conversation))
+
+
+def _target(
+    request: HttpRequest, pk: UUID, message_id: int, role: Role
+) -> tuple[Conversation, Message]:
+    conversation = access.own(request, pk)
+    message = access.message_in(conversation, message_id, role)
+    _configure(request, conversation)
+    return conversation, message
+
+
+def _manner(request: HttpRequest, steps: int | None = None) -> Manner:
+    return Manner(steps, scored="perplexity" in access.panels_in(request))
+
+
+def _forced(request: HttpRequest, reply: Message) -> list[int]:
+    vocabulary = library().template(conversations.model_named(reply.model)).vocabulary
+    token = access.number(request, "token")
+    if token is None:
+        return vocabulary.encode(checked(request.POST.get("forced", ""), MAX_FORCED))
+    if token >= len(vocabulary):
+        raise Refusal(f"{reply.model} has no token {token}.")
+    return [token]

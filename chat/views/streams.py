@@ -1,0 +1,55 @@
+"""A reply's events, rendered as HTML fragments for htmx."""
+
+from collections.abc import AsyncIterator
+from html import escape
+from uuid import UUID
+
+from channels.db import database_sync_to_async
+from django.http import HttpRequest, StreamingHttpResponse
+from django.template.loader import render_to_string
+from django.views.decorators.http import require_GET
+
+from chat import conversations, moments, streams
+from chat.display import Footer
+from chat.formats import as_json, chip
+from chat.models import Conversation, Message, Role, Token
+from chat.views import access, thread
+from model_service.apps import library
+from model_service.tokens import Vocabulary
+
+
+@require_GET
+def reply(request: HttpRequest, pk: UUID, message_id: int) -> StreamingHttpResponse:
+    conversation = access.own(request, pk)
+    message = access.message_in(conversation, message_id, Role.ASSISTANT)
+    vocabulary = library().template(conversations.model_named(message.model)).vocabulary
+    return streams.response(_events(conversation, message_id, vocabulary))
+
+
+async def _events(
+    conversation: Conversation, reply_id: int, vocabulary: Vocabulary
+) -> AsyncIterator[str]:
+    """Every connection begins with a snapshot, so a reconnection can neither skip nor repeat."""
+    is_first = True
+    async for news in streams.follow(reply_id):
+        if isinstance(news, Message):
+            yield streams.event("done", await database_sync_to_async(_footer)(conversation, news))
+        elif is_first:
+            is_first = False
+            yield streams.event("snapshot", "".join(_chip(vocabulary, token) for token in news))
+        else:
+            events = (streams.event("token", _chip(vocabulary, t), t.index) for t in news)
+            yield "".join(events) or streams.KEEP_ALIVE
+
+
+def _chip(vocabulary: Vocabulary, token: Token) -> str:
+    moment = as_json(moments.of_token(vocabulary, token))
+    return chip(
+        vocabulary, token.token_id, token.text, token.figures, f' data-moment="{escape(moment)}"'
+    )
+
+
+def _footer(conversation: Conversation, reply: Message) -> str:
+    siblings = list(conversation.messages.filter(parent=reply.parent_id).only("conversation"))
+    context = thread.base(conversation) | {"footer": Footer(reply, siblings)}
+    return render_to_string("chat/footer.html", context)

@@ -1,0 +1,29 @@
+// The dialog that holds the editor, shares, the comparison and the tree.
+import { $, $$, element, emit, on } from "./dom.js";
+
+const [dialog, body] = [$("#dialog"), $("#dialog-body")];
+let pending;
+
+on("htmx:beforeRequest", ({ detail: { target, xhr, requestConfig } }) => {
+  if (requestConfig.path.endsWith("/switch")) emit("branchChanged");
+  if (target !== body || dialog.open) return;
+  const isDraw = requestConfig.path.endsWith("/draw");
+  body.replaceChildren(Object.assign(element("h2", isDraw ? "Drawing 8 replies…" : "Loading…"), { id: "dialog-title" }));
+  dialog.showModal();
+  pending = xhr;
+  xhr.addEventListener("loadend", () => xhr.status === 200 || dialog.close());
+});
+
+on("htmx:afterSwap", ({ target }) => {
+  const shared = target === body && $(".compare", body)?.dataset.shared;
+  if (shared) for (const side of $$("section", body)) $$(".t", side)[shared]?.classList.add("differs");
+});
+on("htmx:afterRequest", ({ target, detail: { successful, xhr } }) => {
+  if (successful && dialog.contains(target) && xhr.getResponseHeader("HX-Retarget")) dialog.close();
+});
+dialog.addEventListener("close", () => pending?.abort());
+dialog.addEventListener("click", (event) => {
+  const { left, right, top, bottom } = dialog.getBoundingClientRect();
+  const isOutside = event.x < left || event.x > right || event.y < top || event.y > bottom;
+  if (event.target === dialog && isOutside && !$("textarea", dialog)) dialog.close();
+});

@@ -1,0 +1,29 @@
+// Tells the person when a request fails, which htmx would otherwise hide.
+import { $, on, onClick } from "./dom.js";
+
+const OFFLINE = "The server cannot be reached. Nothing you typed is lost: try again when it is back.";
+const notice = $("#notice");
+let timer;
+
+export function notify(text) {
+  $("span", notice).textContent = text;
+  notice.hidePopover(); // Showing it afresh puts it above an open dialog.
+  notice.showPopover();
+  clearTimeout(timer);
+  timer = setTimeout(() => notice.hidePopover(), 12000);
+}
+
+on("htmx:responseError", ({ detail: { xhr } }) => {
+  const isSentence = !xhr.responseText.trimStart().startsWith("<");
+  notify(isSentence ? xhr.responseText : `The server answered ${xhr.status}. Try again in a moment.`);
+});
+on("htmx:sendError", () => notify(OFFLINE));
+on("htmx:sseError", () => notify("The connection was lost. Reconnecting…"));
+on("htmx:sseOpen", () => notice.hidePopover());
+
+onClick("[data-copy]", async (button) => {
+  const field = button.previousElementSibling;
+  field.select();
+  await navigator.clipboard?.writeText(field.value); // It exists only on HTTPS and localhost.
+  button.textContent = navigator.clipboard ? "Copied" : "Selected";
+});

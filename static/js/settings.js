@@ -1,0 +1,37 @@
+// The settings panel: every change is saved, and previewed, at once.
+import { $, $$, emit, on } from "./dom.js";
+import { app, describePage, model } from "./page.js";
+
+const form = $("#settings");
+
+function showValues() {
+  for (const output of $$("output", form)) output.value = form.elements[output.htmlFor.value].value;
+}
+
+function apply() {
+  showValues();
+  describePage();
+  htmx.trigger(form, "configure");
+  emit("changed");
+}
+
+form.addEventListener("input", ({ target }) => target.id === "model" || apply());
+form.addEventListener("submit", (event) => event.preventDefault());
+
+$("#reset")?.addEventListener("click", () => {
+  for (const control of $$("[data-default]", form)) control.value = control.dataset.default;
+  apply();
+});
+
+// Another branch or another tab may bring other settings.
+on("settingsAre", ({ detail }) => {
+  for (const control of $$("[name]", form)) control.value = detail[control.name] ?? "";
+  showValues();
+  if (app.dataset.model === model()) return;
+  app.dataset.model = model();
+  htmx.ajax("get", `/models/status?model=${encodeURIComponent(model())}`, { source: "#status", target: "#status", swap: "outerHTML" });
+  emit("modelChanged");
+});
+on("modelReady", () => ("readOnly" in app.dataset ? location.reload() : htmx.trigger("#model", "change")));
+
+showValues();
