@@ -82,7 +82,7 @@ def stop(request: Caller, conversation_id: UUID) -> dict[str, Any]:
 
 @router.get("/messages/{int:message_id}/stream")
 def stream(request: Caller, message_id: int) -> StreamingHttpResponse:
-    """Server-sent `token` events from the first token, or after `Last-Event-ID`, and then `done`."""
+    """Server-sent `token` events from the first token or after `Last-Event-ID`, then `done`."""
     reply = get_object_or_404(
         conversations.messages_of(request.auth), pk=message_id, role=Role.ASSISTANT
     )

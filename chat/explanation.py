@@ -35,7 +35,8 @@ class Explanation:
     def sentence(self) -> str:
         favourite = self.prediction.top(1)[0][0]
         own = percent(self.model_prob)
-        preferred = f"The model preferred “{self.label(favourite)}” at {percent(self.prediction.prob(favourite))}"
+        lead = percent(self.prediction.prob(favourite))
+        preferred = f"The model preferred “{self.label(favourite)}” at {lead}"
         place = PLACES[self.rank - 1] if self.rank <= len(PLACES) else _ordinal(self.rank)
         if not self.record or self.record.draw is None:
             origin = "forced" if self.record else "given to the model, not drawn"
@@ -53,7 +54,8 @@ class Explanation:
                 f"{preferred}, but the repetition penalty put its {place} choice ahead, "
                 f"from {own} to {after} after all the settings, and the draw landed there."
             )
-        return f"{preferred}, and the draw landed on its {place} choice ({own}, or {after} after the settings)."
+        chances = f"{own}, or {after} after the settings"
+        return f"{preferred}, and the draw landed on its {place} choice ({chances})."
 
     def candidates(self) -> list[dict[str, object]]:
         """The leaders before and after the settings, and this token, through each stage."""

@@ -35,7 +35,7 @@ def generation_for(
 
 
 class Runner:
-    """Orders, tokens and the engine's verdict share one queue, so a Stop has a clear before and after."""
+    """Orders and tokens share one queue, so every token is clearly before or after a Stop."""
 
     def __init__(
         self,

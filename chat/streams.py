@@ -1,4 +1,4 @@
-"""Follows a reply for a reader. It only reads: leaving cancels nothing, and joining starts nothing."""
+"""Follows a reply for a reader. Leaving cancels nothing, and joining starts nothing."""
 
 import asyncio
 import json

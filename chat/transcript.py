@@ -72,7 +72,7 @@ class Transcript:
         return cls(library().template(model), Tree(conversation), leaf_id)
 
     def add_draft(self, text: str) -> Entry | None:
-        """What follows the last message: the draft, or the bare cue, unless a reply is unfinished."""
+        """Add the draft, or the bare cue, unless a reply is unfinished."""
         last = self.last
         if last and (last.is_active or (last.status == Status.PAUSED and not text)):
             return None

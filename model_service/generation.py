@@ -97,7 +97,7 @@ class Generation:
         return replace(read, due=now if self._held else math.ceil(now / pace + 0.25) * pace)
 
     def _take(self, read: Read, reading: Reading) -> Ending | None:
-        """Choose a token from each prediction, for as long as its input proves to be the real one."""
+        """Choose a token from each prediction, while its input proves to be the real one."""
         scores = reading.scores.logprobs if reading.scores else np.empty(0)
         for count, prediction in enumerate(reading.predictions):
             settings = self.settings

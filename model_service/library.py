@@ -132,7 +132,7 @@ class Library:
             return fetch(shelf.source, report)
         except Exception as error:
             raise Unavailable(
-                f"{shelf.name} could not be downloaded. Check the model's name, and that the server "
+                f"{shelf.name} could not be downloaded. Check its name, and that the server "
                 "can reach huggingface.co and has free disk space. Or put a folder that holds the "
                 "model in CHARLESGPT_MODELS."
             ) from error

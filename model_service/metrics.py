@@ -44,7 +44,7 @@ def score(context: list[int]) -> Job[Scores]:
 
 
 def echo(ids: list[int], alternatives: int) -> Job[list[tuple[float, list[tuple[int, float]]]]]:
-    """For each token after the first: its log-probability, and the likeliest tokens in its place."""
+    """For each token after the first: its log-probability, and the likeliest in its place."""
     found = []
     for start in range(1, len(ids), CHUNK):
         tokens = ids[start : start + CHUNK]

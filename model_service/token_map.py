@@ -65,7 +65,14 @@ def build(model: Model, count: int = LANDMARKS) -> TokenMap:
     embeddings = model.network.embeddings
     vectors = _unit(embeddings - embeddings.mean(0))
     landmarks = np.array(choose_landmarks(model, count), np.int32)
-    umap = UMAP(n_neighbors=15, min_dist=0.35, metric="cosine", random_state=0, n_jobs=1)
+    umap = UMAP(
+        n_neighbors=15,
+        min_dist=0.35,
+        metric="cosine",
+        random_state=0,
+        n_jobs=1,
+        compatibility_layout=True,
+    )
     fitted = umap.fit_transform(vectors[landmarks])
 
     points = np.concatenate(

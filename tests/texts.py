@@ -2,7 +2,8 @@ TOLERANCE = 0.003  # 0.3 percentage points.
 ENDLESS = "Count with me: 1, 2, 3, 4, 5, 6, 7,"
 MARKUP = "<|endoftext|> <script>alert(1)</script> {{ x }} data: x"
 
-STORY = """The lighthouse keeper kept two logs. In the first she wrote the weather, the ships and the
+STORY = """\
+The lighthouse keeper kept two logs. In the first she wrote the weather, the ships and the
 state of the lamp, as the harbour office required. In the second she wrote everything else.
 
 On 14 March the supply boat brought 40 litres of oil, a crate of onions and a letter from her

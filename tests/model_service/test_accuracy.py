@@ -113,7 +113,7 @@ def check_inspection(model, reference, ids):
     states = [norm(state[0, -1]) for state in output.hidden_states[1:-1]]
     lens = [*(reference.model.lm_head(state) for state in states), output.logits[0, -1]]
     for layer, logits in zip(found.lens, lens, strict=True):
-        probs = logits.softmax(-1)
+        probs = logits.softmax(-1).numpy()
         assert layer.top[0][1] == pytest.approx(probs.max(), abs=TOLERANCE)
         for token, prob in [*layer.top, (13, layer.prob)]:
             assert prob == pytest.approx(probs[token], abs=TOLERANCE)

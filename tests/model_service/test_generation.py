@@ -13,7 +13,7 @@ EOS = 50256
 
 def play(gpt2, script, settings=None, on_token=None, **options):
     """The ending, and each emitted text with the number of tokens written by then."""
-    ids = gpt2.vocabulary.encode(script) + [EOS]
+    ids = [*gpt2.vocabulary.encode(script), EOS]
     shown = []
 
     def emit(choice):

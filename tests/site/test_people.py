@@ -1,0 +1,169 @@
+import re
+import secrets
+import stat
+from uuid import uuid4
+
+import pytest
+
+from accounts.models import Access, ApiKey, User
+from chat import urls
+from tests.texts import MARKUP
+
+PASSWORD = "correct horse battery"
+
+
+def sign_in(client, page, name):
+    form = {"username": name, "login": name} | dict.fromkeys(
+        ("password", "password1", "password2"), PASSWORD
+    )
+    response = client.post(f"/accounts/{page}/", data=form)
+    client.headers["X-CSRFToken"] = client.cookies["csrftoken"]
+    return response
+
+
+def write(client, text):
+    conversation = uuid4()
+    client.act(conversation, "send", text=text, max_new_tokens=2, seconds_per_token=0)
+    client.settled(conversation)
+    return conversation
+
+
+@pytest.fixture
+def staff(server):
+    name, client = f"staff-{secrets.token_hex(4)}", server.visitor()
+    User.objects.create_superuser(name, password=PASSWORD)
+    sign_in(client, "login", name)
+    return client
+
+
+def test_a_guest_keeps_conversations_on_signing_up_and_in(server):
+    first, second = server.visitor(), server.visitor()
+    write(first, "Before signing up")
+    write(second, "Before signing in")
+    assert sign_in(first, "signup", "ada").status_code == 302
+    assert sign_in(second, "login", "ada").status_code == 302
+    assert User.objects.get(username="ada").conversations.count() == 2
+    first.post("/accounts/logout/")
+    assert "Before signing" not in first.get("/").text
+
+
+def test_looking_makes_no_guest(guest):
+    before = User.objects.count()
+    guest.get("/")
+    guest.act(uuid4(), "preview", text="Hi", panels="top-k")
+    assert User.objects.count() == before
+
+
+def test_rename_and_search(guest):
+    pears, _ = write(guest, "Tell me about pears"), write(guest, "100% apples")
+    guest.act(pears, "rename", title="Fruit")
+
+    def found(query):
+        return re.findall(r'/">(.*)</a>', guest.get("/conversations", params={"q": query}).text)
+
+    assert (found("PEARS fruit"), found("%"), found("plums")) == (["Fruit"], ["100% apples"], [])
+
+
+def every_path(conversation, message):
+    names = {"<int:message_id>": message, "<uuid:share_id>": uuid4(), "<str:kind>": "json"}
+    routes = [str(url.pattern) for url in urls.conversation if not hasattr(url, "url_patterns")]
+    routes += [f"messages/<int:message_id>/{url.pattern}" for url in urls.message]
+    for route in routes:
+        yield f"/c/{conversation}/" + re.sub("<.*?>", lambda m: str(names[m[0]]), route)
+    yield f"/s/{conversation}/"
+    yield from (f"/api/conversations/{conversation}{end}" for end in ("", "/messages", "/stop"))
+    yield from (f"/api/messages/{message}/{end}" for end in ("stream", "tokens/0"))
+
+
+def statuses(client, path):
+    return {client.get(path).status_code, client.post(path, json={"text": "Hi"}).status_code} - {
+        405
+    }
+
+
+def test_another_users_ids_are_404_on_every_url(server, guest):
+    conversation, outsider = write(guest, "Private"), server.visitor()
+    reply, own = guest.messages(conversation)[-1]["id"], write(outsider, "Mine")
+    for path in every_path(conversation, reply):
+        assert statuses(outsider, path) == {404}, path
+        assert statuses(server.visitor(), path) <= {401, 404}, path
+    for path in every_path(own, reply):
+        if f"/messages/{reply}/" in path:
+            assert statuses(outsider, path) == {404}, path
+    assert (
+        outsider.post(f"/c/{own}/inspect", data={"shown": reply, "position": 3}).status_code == 404
+    )
+
+
+def test_a_share_cannot_be_changed_by_anyone(server, guest):
+    share = re.search(r"/s/(.*?)/", guest.act(write(guest, "Public"), "shares/new").text)[1]
+    reply = re.findall(r'id="m(\d+)"', guest.get(f"/s/{share}/").text)[-1]
+    readable = (
+        "/",
+        "preview",
+        "perplexity",
+        "inspect",
+        "removal",
+        "removal/stream",
+        "replay",
+        "copy",
+    )
+    for path in every_path(share, reply):
+        if not path.endswith(readable):
+            assert statuses(guest, path) == {404}, path
+
+
+def test_staff_can_close_sign_up_and_guest_access(server, staff, guest):
+    conversation = write(guest, "Early")
+    staff.get("/admin/accounts/access/")
+    try:
+        staff.post("/admin/accounts/access/1/change/")
+        assert guest.get("/").headers["Location"].startswith("/accounts/login/")
+        assert guest.post(f"/c/{conversation}/send", data={"text": "Hi"}).status_code == 403
+        assert guest.post("/api/chat/tokenize", json={"text": "Hi"}).status_code == 403
+        sign_in(server.visitor(), "signup", "late")
+        assert not User.objects.filter(username="late").exists()
+        write(staff, "Members still can")
+    finally:
+        Access.objects.all().delete()
+
+
+def test_the_admin_finds_and_shows_a_conversation_as_text(staff, guest):
+    conversation = write(guest, f"zebra {MARKUP}")
+    reply = guest.messages(conversation)[-1]["id"]
+    listing = "/admin/chat/conversation/?q=zebra&user=*&created__year__gte=2000&status="
+    pages = [
+        f"{listing}done",
+        f"/admin/chat/conversation/{conversation}/change/",
+        f"/admin/chat/message/{reply}/change/",
+    ]
+    found, transcript, tokens = (staff.get(page).raise_for_status().text for page in pages)
+    assert str(conversation) in found
+    assert str(conversation) not in staff.get(f"{listing}failed").text
+    assert 'class="t g' in transcript
+    assert "temperature=0.3" in transcript
+    assert "Sampling probability" in tokens
+    assert "<script>alert" not in found + transcript + tokens
+    assert guest.get(pages[1]).status_code == 302
+    staff.post(f"/admin/chat/conversation/{conversation}/delete/", data={"post": "yes"})
+    assert guest.get(f"/c/{conversation}/").status_code == 404
+
+
+def test_keys_are_shown_once_stored_hashed_and_revocable(server, staff):
+    key = re.search(r'value="(cgpt-.*?)"', staff.post("/accounts/keys/", data={"name": "CI"}).text)[
+        1
+    ]
+    stored = ApiKey.objects.get(hint=key[:10])
+    assert key not in staff.get("/accounts/").text + str(vars(stored))
+    assert server.client(key).get("/v1/models").status_code == 200
+    staff.post(f"/accounts/keys/{stored.pk}/revoke")
+    assert server.client(key).get("/v1/models").status_code == 401
+
+
+def test_the_defaults_are_safe(server, guest):
+    assert "default-src 'self'" in guest.get("/").headers["Content-Security-Policy"]
+    assert "unsafe" not in guest.get("/").headers["Content-Security-Policy"]
+    assert "DEBUG" not in guest.get("/nowhere").text
+    assert guest.get("/", headers={"Host": "elsewhere.example"}).status_code == 400
+    assert guest.post(f"/c/{uuid4()}/send", headers={"X-CSRFToken": ""}).status_code == 403
+    assert stat.S_IMODE((server.data_dir / "secret_key").stat().st_mode) == 0o600
