@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
-from ninja import Body, Router, Schema
+from ninja import Router, Schema
 from pydantic import Field
 from pydantic_core import to_json
 
@@ -23,6 +23,7 @@ from model_service.tokens import Vocabulary
 
 router = Router(tags=["conversations"])
 LOAD_SECONDS = 600
+DEFAULTS = Settings()
 
 
 class MessageOut(Schema):
@@ -52,7 +53,7 @@ class SentOut(Schema):
 
 
 @router.post("/conversations", response=ConversationOut)
-def create(request: Caller, payload: Settings = Body(Settings())) -> dict[str, Any]:  # noqa: B008
+def create(request: Caller, payload: Settings = DEFAULTS) -> dict[str, Any]:
     settings = conversations.parse_settings(payload.model_dump())
     return _describe(
         Conversation.objects.create(owner=request.auth, settings=settings.model_dump())

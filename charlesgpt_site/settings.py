@@ -156,5 +156,9 @@ LOGGING = {
     "filters": {
         "faults": {"()": "django.utils.log.CallbackFilter", "callback": lambda r: r.exc_info}
     },
-    "loggers": {"model_service": {"level": "INFO"}, "django.request": {"filters": ["faults"]}},
+    "loggers": {
+        "model_service": {"level": "INFO"},
+        "django.request": {"filters": ["faults"]},
+        "django.security.DisallowedHost": {"level": "CRITICAL"},
+    },
 }

@@ -114,7 +114,7 @@ def pack(conversation: Conversation, *, branch_only: bool = False) -> Archive:
         )
     saved = [
         # A checkpoint may have added tokens since the message was read.
-        SavedMessage(**vars(message), records=list(message.tokens.all())[: len(message.token_ids)])  # type: ignore[arg-type]
+        SavedMessage(**vars(message), records=list(message.tokens.all())[: len(message.token_ids)])
         for message in messages
     ]
     values = {name: getattr(conversation, name) for name in ("title", "settings", "leaf_id")}

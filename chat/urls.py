@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from chat.views import actions, branches, inspector, pages, panels, sharing, streams
 
@@ -15,7 +15,7 @@ message = [
     path("tree", branches.tree),
     path("compare", branches.compare),
 ]
-conversation = [
+conversation: list[URLPattern | URLResolver] = [
     path("", pages.conversation, name="conversation"),
     path("rename", pages.rename),
     path("delete", pages.delete),

@@ -56,12 +56,11 @@ def attend(
         out = batch.kernel(q.numpy(), k.numpy(), v.numpy(), batch.rows, layer, scaling)
         result = torch.from_numpy(out)
     else:
-        parts = [
-            _attend_plainly(
-                piece.sequence.kv[layer], positions, *(x[0, :, rows] for x in (q, k, v)), scaling
-            )
-            for piece, rows, positions in batch.spans
-        ]
+        parts = []
+        for piece, rows, positions in batch.spans:
+            kv = piece.sequence.kv[layer]
+            kv[0, :, positions], kv[1, :, positions] = k[0, :, rows], v[0, :, rows]
+            parts.append(_attend_plainly(q[0, :, rows], kv, positions, scaling))
         result = torch.cat(parts, dim=1).transpose(0, 1)[None]
     for piece, rows, positions in batch.traced:
         keys = piece.sequence.kv[layer, 0, :, : positions.stop]
@@ -71,10 +70,7 @@ def attend(
     return result, None
 
 
-def _attend_plainly(
-    kv: Tensor, positions: slice, q: Tensor, k: Tensor, v: Tensor, scale: float
-) -> Tensor:
-    kv[0, :, positions], kv[1, :, positions] = k, v
+def _attend_plainly(q: Tensor, kv: Tensor, positions: slice, scale: float) -> Tensor:
     keys, values = kv[:, :, : positions.stop]
     every = torch.arange(positions.stop, device=q.device)
     causal = every <= every[positions, None]

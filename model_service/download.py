@@ -29,7 +29,7 @@ def fetch(source: str, report: Callable[[int, int], None] = lambda *_: None) -> 
         ):
             return folder
 
-    class Progress(tqdm):  # type: ignore[type-arg]
+    class Progress(tqdm):  # type: ignore[misc]
         """The hub makes several bars. This shows the one that counts bytes written to disk."""
 
         def __init__(self, *args: Any, desc: str = "", **options: Any) -> None:

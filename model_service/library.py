@@ -86,7 +86,7 @@ class Library:
         with self._lock:
             shelf.used = time.monotonic()
             if not shelf.loading or shelf.used > (shelf.failed_at or shelf.used) + RETRY_SECONDS:
-                shelf.loading = future = Future()
+                shelf.loading = future = Future[Model]()
                 future.set_running_or_notify_cancel()  # Nobody who waits for it can cancel it.
                 shelf.status, shelf.progress, shelf.failed_at = f"Loading {name}…", None, None
                 threading.Thread(target=self._load, args=(shelf, future), daemon=True).start()
@@ -177,7 +177,7 @@ def read_template(folder: Path) -> Template:
     def read(name: str) -> dict[str, Any]:
         return dict(json.loads((folder / name).read_bytes())) if (folder / name).exists() else {}
 
-    eos = (read("config.json") | read("generation_config.json")).get("eos_token_id")
+    eos = (read("config.json") | read("generation_config.json"))["eos_token_id"]
     tokenizer_json = (folder / "tokenizer.json").read_text(encoding="utf-8")
     vocabulary = Vocabulary(tokenizer_json, eos if isinstance(eos, list) else [eos])
     if not (read("tokenizer_config.json").get("chat_template") or any(folder.glob("*.jinja"))):

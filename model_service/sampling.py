@@ -117,7 +117,8 @@ def draw_for(seed: int, index: int) -> float:
 
 
 def penalise(prediction: Prediction, context: Sequence[int], settings: Settings) -> Floats:
-    scores, penalty = prediction.logprobs.copy(), settings.repetition_penalty
+    scores: Floats = prediction.logprobs.copy()
+    penalty = settings.repetition_penalty
     if penalty != 1:
         seen = np.asarray(context, dtype=np.intp)
         shift = prediction.shift if settings.penalty_rule == "classic" else 0.0
@@ -148,4 +149,4 @@ def largest(values: Floats, count: int) -> Ids:
     sample = values[:2048]
     floor = np.partition(sample, -count)[-count] if 0 < count < len(sample) else -np.inf
     ids = np.flatnonzero(values >= floor)
-    return ids[np.argsort(-values[ids], kind="stable")[:count]]
+    return np.take(ids, np.argsort(-values[ids], kind="stable")[:count])

@@ -1,5 +1,5 @@
 TOLERANCE = 0.003  # 0.3 percentage points.
-ENDLESS = "Count with me: 1, 2, 3, 4, 5, 6, 7,"
+ENDLESS = "la " * 30 + "la"  # Greedy and without a penalty, GPT-2 sings along for ever.
 MARKUP = "<|endoftext|> <script>alert(1)</script> {{ x }} data: x"
 
 STORY = """\

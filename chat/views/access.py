@@ -22,7 +22,7 @@ def own_or_new(request: HttpRequest, pk: UUID) -> Conversation:
     """A new page has an id from the start, but is saved only with its first message."""
     user, conversation = guests.visitor(request), Conversation.objects.filter(pk=pk).first()
     if conversation is None:
-        return Conversation(pk=pk, owner_id=user and user.pk)
+        return Conversation(pk=pk, owner_id=user.pk if user else None)
     if user is None or conversation.owner_id != user.pk or conversation.original_id:
         raise Http404
     return conversation

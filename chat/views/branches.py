@@ -24,7 +24,7 @@ async def draw(request: HttpRequest, pk: UUID, message_id: int) -> HttpResponse:
 
     conversation, reply = await database_sync_to_async(find)()
     drawn = await branches.draw(conversation, reply)
-    response = await database_sync_to_async(_tree)(request, conversation, drawn)
+    response: HttpResponse = await database_sync_to_async(_tree)(request, conversation, drawn)
     return trigger_client_event(response, "stale")
 
 

@@ -37,8 +37,8 @@ def removal(request: HttpRequest, pk: UUID) -> HttpResponse:
     query = request.POST.copy()
     # The draft has to travel in the stream's address, and matters only up to this token.
     typed = transcript.vocabulary.decode(subject.entry.part.body[: max(0, subject.index + 1)])
-    query["text"] = "" if subject.entry.message else typed.removeprefix(transcript.template.gap)
-    checked(query["text"], MAX_DRAFT_IN_URL)
+    draft = "" if subject.entry.message else typed.removeprefix(transcript.template.gap)
+    query["text"] = checked(draft, MAX_DRAFT_IN_URL)
     passages = removals.passages(transcript, subject, sentences=query.get("unit") == "sentence")
     context = {"query": query.urlencode(), "count": len(passages), "rival": query.get("rival")}
     return render(request, "chat/removal.html", thread.base(conversation) | context)

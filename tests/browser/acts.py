@@ -30,7 +30,7 @@ def ask(page, text, **settings):
     finish(page)
 
 
-def start_counting(page, at_least=3, **settings):
+def start_singing(page, at_least=3, **settings):
     slide(page, temperature=0, repetition_penalty=1, **settings)
     send(page, ENDLESS)
     expect(tokens(page).nth(at_least - 1)).to_be_attached()

@@ -14,7 +14,7 @@ from tests.browser.acts import (
     send,
     shown,
     slide,
-    start_counting,
+    start_singing,
     stored,
     tokens,
     window_ids,
@@ -26,7 +26,7 @@ from tests.texts import MARKUP, STORY
 def test_a_first_visit_mirrors_the_prompt_and_gets_a_reply(page, gpt2):
     asked = gpt2.template.prompt([("user", "What is Python?")])
     expect(page.locator("#tail")).to_contain_text("What is Python?")
-    assert ids(page) == asked[:-4]
+    assert ids(page) == asked[: -len(gpt2.template.labels["assistant"])]
     slide(page, seconds_per_token=0.05, temperature=0)
     page.dblclick("#send")
     expect(tokens(page).nth(3)).to_be_attached()
@@ -58,7 +58,7 @@ def test_typed_text_stays_text(page):
 
 
 def test_a_reply_survives_a_reload_and_shows_in_a_second_tab(page):
-    start_counting(page, max_new_tokens=200)
+    start_singing(page, max_new_tokens=200)
     other = page.context.new_page()
     other.goto(page.url)
     page.reload()
@@ -76,7 +76,7 @@ def test_a_reply_survives_a_reload_and_shows_in_a_second_tab(page):
 
 def test_pause_step_pick_and_continue(page):
     page.click("#top-k summary")
-    start_counting(page, max_new_tokens=20)
+    start_singing(page, max_new_tokens=20)
     page.click("#pause")
     expect(page.locator(f"{REPLY} .summary")).to_contain_text("Paused")
     count = tokens(page).count()
@@ -110,7 +110,7 @@ def test_reading_is_not_disturbed_by_a_reply(page):
     transcript = page.locator("#transcript")
     gap = "t => t.scrollHeight - t.scrollTop - t.clientHeight"
     ask(page, STORY, max_new_tokens=1)
-    start_counting(page, max_new_tokens=500, seconds_per_token=0.05)
+    start_singing(page, max_new_tokens=500, seconds_per_token=0.05)
     transcript.evaluate(
         "t => { t.scrollTop = 40; getSelection().selectAllChildren(t.querySelector('.body')) }"
     )
@@ -177,7 +177,7 @@ def test_another_model_brings_its_own_template(page):
 def test_a_killed_server_leaves_an_interrupted_reply(open_page, tmp_path):
     with Server(tmp_path) as server:
         page = open_page(url=server.url)
-        start_counting(page, at_least=8, max_new_tokens=200)
+        start_singing(page, at_least=8, max_new_tokens=200)
         server.process.kill()
         expect(page.locator("#notice")).to_contain_text("Reconnecting")
         server.start()
@@ -197,9 +197,8 @@ def test_on_a_phone_the_sides_are_drawers(open_page):
     page.keyboard.press("Escape")
     send(page, "Hi")
     finish(page)
-    assert page.evaluate(
-        "[document.documentElement, document.querySelector('main')].every(e => e.scrollWidth <= 390)"
-    )
+    for box in ("html", "main"):
+        assert page.locator(box).evaluate("box => box.scrollWidth") <= 390
     page.get_by_role("button", name="Conversations").click()
     expect(page.locator("#list a")).to_be_visible()
 

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.acts import ask, finish, slide, start_counting, stored, window_ids
+from tests.browser.acts import ask, finish, slide, start_singing, stored, window_ids
 from tests.server import wait_for
 
 
@@ -44,7 +44,7 @@ def test_a_late_preview_does_not_outlive_newer_text(page):
 
 def test_perplexity_is_live_true_and_marks_the_steps(page, reference):
     page.click("#perplexity summary")
-    start_counting(page, max_context_tokens=60, max_new_tokens=25, seconds_per_token=0.05)
+    start_singing(page, max_context_tokens=60, max_new_tokens=25, seconds_per_token=0.05)
     headline = page.locator("#perplexity strong")
     expect(headline).not_to_have_text(headline.text_content())
     finish(page)

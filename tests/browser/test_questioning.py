@@ -14,7 +14,7 @@ from tests.browser.acts import (
     press,
     shown,
     slide,
-    start_counting,
+    start_singing,
     stored,
     tokens,
 )
@@ -36,7 +36,7 @@ def test_how_it_was_chosen_and_walking_by_keyboard(paris):
     expect(paris.locator(".stages .chosen td").last).to_have_text("100%")
     paris.click("#lens summary")
     expect(paris.locator(".lens .rise").last).to_have_text(percent(record.model_prob))
-    for _ in range(11):
+    for _ in range(12):
         paris.press("#transcript", "ArrowLeft")
     expect(paris.locator(".subject b")).to_have_text("␣France")
     expect(paris.locator(".figures")).to_contain_text("bits")
@@ -52,7 +52,7 @@ def test_the_primer_the_draft_and_a_live_token_can_be_inspected(page):
     page.locator("#tail .t").last.click()
     expect(page.locator(".subject b")).to_have_text("?")
     page.click("#close-inspector")
-    start_counting(page, max_new_tokens=200)
+    start_singing(page, max_new_tokens=200)
     tokens(page).nth(2).click()
     expect(page.locator(".stages")).to_be_visible()
     page.click("#stop")
@@ -159,7 +159,7 @@ def test_eight_replies_as_a_tree(page):
 
 
 def test_the_scrubber_drives_the_highlight_and_panels(page, reference):
-    start_counting(page, max_context_tokens=40, max_new_tokens=24, seconds_per_token=0)
+    start_singing(page, max_context_tokens=40, max_new_tokens=24, seconds_per_token=0)
     finish(page)
     reply = stored(page)
     page.click("#perplexity summary")

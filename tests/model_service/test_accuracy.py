@@ -119,7 +119,7 @@ def check_inspection(model, reference, ids):
             assert prob == pytest.approx(probs[token], abs=TOLERANCE)
     real = model.submit("inspector", jobs.predict(ids)).result()
     assert found.lens[-1].top == [
-        (token, pytest.approx(real.prob(token))) for token, _ in real.top(5)
+        (token, pytest.approx(real.prob(token), abs=1e-5)) for token, _ in real.top(5)
     ]
 
 

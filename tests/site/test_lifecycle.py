@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from tests.server import ROOT, Server, free_port, wait_for
-from tests.site.test_replies import count, text_of
+from tests.site.test_replies import sing, text_of
 from tests.site.test_steps_api import check_bad_input
 
 
@@ -90,7 +90,7 @@ def test_two_nodes_on_postgresql_and_redis(tmp_path, services):
     with Server(tmp_path, **services) as one, Server(tmp_path, **services) as two:
         check_bad_input(one.new_client("tester"))
         here, there = one.visitor(), two.visitor()
-        conversation, reply = count(here, max_new_tokens=200, seconds_per_token=0.1)
+        conversation, reply = sing(here, max_new_tokens=200, seconds_per_token=0.1)
         there.cookies, there.headers = here.cookies, here.headers
         url = f"/api/messages/{reply}/stream"
         events = there.events(url)
@@ -102,7 +102,7 @@ def test_two_nodes_on_postgresql_and_redis(tmp_path, services):
         stopped = here.messages(conversation)[-1]
         assert (stopped["status"], stopped["text"]) == ("stopped", text_of(there.tokens(url)))
 
-        conversation, reply = count(here, max_new_tokens=200)
+        conversation, reply = sing(here, max_new_tokens=200)
         list(islice(there.events(f"/api/messages/{reply}/stream"), 3))
         one.stop()
         assert there.messages(conversation)[-1]["status"] == "interrupted"

@@ -15,7 +15,7 @@ def text_of(tokens):
     return "".join(token["text"] for token in tokens)
 
 
-def count(guest, conversation=None, **settings):
+def sing(guest, conversation=None, **settings):
     """Start a reply that does not end by itself."""
     conversation = conversation or uuid4()
     guest.act(
@@ -49,7 +49,7 @@ def test_eight_users_at_once_get_the_same_reply_as_one(join):
 
 
 def test_a_dropped_stream_resumes_and_a_late_one_starts_nothing(guest):
-    conversation, reply = count(guest, seconds_per_token=0.05, max_new_tokens=30)
+    conversation, reply = sing(guest, seconds_per_token=0.05, max_new_tokens=30)
     url = f"/api/messages/{reply}/stream"
     early = [json.loads(data) for _, data in islice(guest.events(url), 5)]
     rest = guest.tokens(url, **{"Last-Event-ID": "4"})
@@ -68,7 +68,7 @@ def test_two_sends_at_once_make_one_message(member):
 
 
 def test_nothing_follows_a_stop(guest):
-    conversation, reply = count(guest)
+    conversation, reply = sing(guest)
     events = guest.events(f"/api/messages/{reply}/stream")
     seen = list(islice(events, 3))
     guest.act(conversation, "stop")
@@ -81,8 +81,8 @@ def test_nothing_follows_a_stop(guest):
 
 def test_pause_step_and_continue_give_the_uninterrupted_reply(guest):
     settings = {"temperature": 0.6, "seed": 3, "max_new_tokens": 25}
-    whole = guest.settled(count(guest, seconds_per_token=0, **settings)[0])
-    conversation, reply = count(guest, **settings)
+    whole = guest.settled(sing(guest, seconds_per_token=0, **settings)[0])
+    conversation, reply = sing(guest, **settings)
     next(guest.events(f"/api/messages/{reply}/stream"))
     guest.act(conversation, "pause")
     before = Token.objects.filter(message=reply).count()
@@ -94,12 +94,12 @@ def test_pause_step_and_continue_give_the_uninterrupted_reply(guest):
 
 
 def test_continue_adds_to_a_leaf_and_branches_otherwise(guest):
-    conversation, reply = count(guest, seconds_per_token=0, max_new_tokens=3)
+    conversation, reply = sing(guest, seconds_per_token=0, max_new_tokens=3)
     guest.settled(conversation)
     guest.act(conversation, f"messages/{reply}/continue")
     longer = guest.settled(conversation)
     assert (longer["id"], Token.objects.filter(message=reply).count()) == (reply, 6)
-    guest.settled(count(guest, conversation)[0])
+    guest.settled(sing(guest, conversation)[0])
     guest.act(conversation, f"messages/{reply}/continue")
     branch = guest.settled(conversation)
     assert branch["id"] != reply
@@ -116,7 +116,7 @@ def test_sending_ends_a_paused_reply(guest):
 
 
 def test_sliders_apply_in_mid_reply_and_the_inspector_knows(guest, reference):
-    conversation, reply = count(guest, seconds_per_token=0.1, max_new_tokens=14)
+    conversation, reply = sing(guest, seconds_per_token=0.1, max_new_tokens=14)
     list(islice(guest.events(f"/api/messages/{reply}/stream"), 2))
     guest.act(conversation, "settings", max_context_tokens=20, temperature=0.5)
     tokens = guest.tokens(f"/api/messages/{reply}/stream")
@@ -145,7 +145,7 @@ def test_a_typed_token_can_be_inspected(member, gpt2):
 
 @pytest.mark.parametrize(
     ("size", "text", "limit"),
-    [(1, "Hi", 5), (100, STORY, 5), (1024, STORY * 3 + "Count: " + "1, 2, 3, " * 12, 500)],
+    [(1, "Hi", 5), (100, STORY, 5), (1024, STORY * 5, 500)],
     ids=["one token", "long message", "largest"],
 )
 def test_extreme_windows(member, size, text, limit):
@@ -172,7 +172,7 @@ def test_the_longest_reply_crosses_the_largest_window(guest):
 
 
 def test_line_ends_and_spaces_survive_both_streams(guest):
-    conversation, reply = count(guest, seconds_per_token=0, max_new_tokens=1)
+    conversation, reply = sing(guest, seconds_per_token=0, max_new_tokens=1)
     guest.settled(conversation)
     guest.act(conversation, f"messages/{reply}/fork", index=0, forced=" a\rb\ndata: x")
     branch = guest.settled(conversation)["id"]
@@ -182,7 +182,7 @@ def test_line_ends_and_spaces_survive_both_streams(guest):
 
 
 def test_deleting_in_mid_reply_leaves_nothing(guest):
-    conversation, reply = count(guest)
+    conversation, reply = sing(guest)
     wait_for(Token.objects.filter(message=reply).exists)
     guest.act(conversation, "delete")
     assert not Conversation.objects.filter(pk=conversation).exists()
