@@ -40,4 +40,4 @@ class Access(models.Model):
 
     @classmethod
     def current(cls) -> Self:
-        return cls.objects.filter(pk=1).first() or cls()
+        return next(iter(cls.objects.all()), None) or cls()

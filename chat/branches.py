@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 
-from channels.db import database_sync_to_async
 from django.db import transaction
 from django.utils.safestring import mark_safe
 
@@ -14,6 +13,7 @@ from chat.checkpoints import Progress
 from chat.formats import chip
 from chat.models import Conversation, Message, Status, Token
 from chat.runner import generation_for
+from chat.threads import in_thread
 from chat.transcript import Entry
 from model_service.apps import library
 from model_service.generation import Choice
@@ -27,7 +27,7 @@ async def draw(conversation: Conversation, reply: Message) -> list[Message]:
     """Write siblings of a reply together and unpaced, with consecutive seeds."""
     settings = conversations.settings_of(conversation)
     model = await asyncio.wrap_future(library().load(settings.model))
-    runs = await database_sync_to_async(_blanks)(conversation, reply)
+    runs = await in_thread(_blanks)(conversation, reply)
 
     def add(run: Progress, choice: Choice) -> None:
         run.add(Token.record(run.reply, choice))
@@ -39,7 +39,7 @@ async def draw(conversation: Conversation, reply: Message) -> list[Message]:
         run.end(Status.DONE, await asyncio.wrap_future(future))
 
     await asyncio.gather(*map(write, runs))
-    await database_sync_to_async(_save)(runs)
+    await in_thread(_save)(runs)
     return [run.reply for run in runs]
 
 

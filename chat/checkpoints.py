@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from channels.db import database_sync_to_async
 from django.db import DatabaseError, transaction
 from django.utils import timezone
 
 from chat import leases, node
 from chat.models import Message, Status, Token
+from chat.threads import in_thread
 
 logger = logging.getLogger(__name__)
 INTERVAL = 0.5
@@ -59,7 +59,7 @@ async def save(runs: list[Progress]) -> bool:
     async with _writing:
         changes = {run: _changes(run) for run in runs if run in open_runs}
         try:
-            kept = await database_sync_to_async(_write)(changes)
+            kept = await in_thread(_write)(changes)
         except DatabaseError as error:
             logger.error("Replies could not be saved: %r", error)
             return False

@@ -53,9 +53,10 @@ class Shown:
 def show(vocabulary: Vocabulary, entries: list[Entry]) -> list[Shown]:
     figures = defaultdict[int, list[Figures]](list)
     recorded = [entry.message.pk for entry in entries if entry.message and entry.is_recorded]
-    tokens = Token.objects.filter(message__in=recorded).order_by("message_id", "index")
-    for row in tokens.values_list("message", *FIGURES):
-        figures[row[0]].append(row[1:])
+    if recorded:
+        tokens = Token.objects.filter(message__in=recorded).order_by("message_id", "index")
+        for row in tokens.values_list("message", *FIGURES):
+            figures[row[0]].append(row[1:])
     return [
         Shown(
             role=entry.part.role,

@@ -4,11 +4,11 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 
-from channels.db import database_sync_to_async
 from django.http import StreamingHttpResponse
 
 from chat import leases, node
 from chat.models import Message, Token
+from chat.threads import in_thread
 
 HEARTBEAT = 2.0
 
@@ -21,7 +21,7 @@ async def follow(reply_id: int, start: int = 0) -> AsyncIterator[list[Token] | M
     """
     async with node.listening(node.events(reply_id)) as events:
         while True:
-            reply, tokens = await database_sync_to_async(_read)(reply_id, start)
+            reply, tokens = await in_thread(_read)(reply_id, start)
             if reply is None:
                 return
             yield tokens

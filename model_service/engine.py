@@ -106,7 +106,8 @@ class Engine:
             helper.release_sequence(self.cache)
             task.helper = None
         if read.upcoming:
-            task.helper = Task(warm(read.upcoming, scored=read.scored), task.network, task.owner)
+            job = warm(read.upcoming, scored=read.scored)
+            task.helper = Task(job, task.network, task.owner, slot="upcoming")
             self._add(task.helper)
 
 

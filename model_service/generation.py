@@ -87,14 +87,14 @@ class Generation:
             return read
         if not pace:
             return replace(read, guesses=guess(context, min(room, self._remaining - 1)))
-        if window.stride > 1 and room * pace < PREPARE_SECONDS and self._prepared <= start:
+        upcoming = window.upcoming(context, PREPARE_SECONDS / pace)
+        if upcoming and self._prepared <= start:
             self._prepared = start + window.stride
-            read = replace(read, upcoming=context[window.stride :])
-        if self._emitted == self._first:
+            read = replace(read, upcoming=upcoming)
+        if self._held or self._emitted == self._first:
             return read
-        # Replies share a clock so that they share passes. Held text has nothing to wait for.
-        now = time.monotonic()
-        return replace(read, due=now if self._held else math.ceil(now / pace + 0.25) * pace)
+        # Replies share a clock, so that they share passes.
+        return replace(read, due=math.ceil(time.monotonic() / pace) * pace)
 
     def _take(self, read: Read, reading: Reading) -> Ending | None:
         """Choose a token from each prediction, while its input proves to be the real one."""

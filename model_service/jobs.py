@@ -16,8 +16,9 @@ class Patience(IntEnum):
     """How readily a read yields to others. The scheduler multiplies its cost by this."""
 
     REPLY = 1
-    PREVIEW = 3
-    BACKGROUND = 6
+    UPCOMING = 2
+    PREVIEW = 10
+    BACKGROUND = 20
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ Job = Generator[Read, Reading, T]
 
 def warm(ids: list[int], *, scored: bool) -> Job[None]:
     """Only put an input into the cache."""
-    yield Read(ids, outputs=0, scored=scored)
+    yield Read(ids, outputs=0, scored=scored, patience=Patience.UPCOMING)
 
 
 def predict(ids: list[int]) -> Job[Prediction]:

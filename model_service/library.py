@@ -1,5 +1,6 @@
 """The models on offer. Each loads on first use, in the background, within a memory budget."""
 
+import gc
 import json
 import logging
 import threading
@@ -144,6 +145,7 @@ class Library:
 
         from model_service.cache import EVERYONE
         from model_service.engine import Engine
+        from model_service.memory import tidy
         from model_service.network import Network, estimate_bytes
 
         self.engine = self.engine or Engine(self.cache_bytes)
@@ -151,6 +153,9 @@ class Library:
             self._make_room(self.engine, shelf.name, estimate_bytes(folder))
         network = Network(folder, len(template.vocabulary))
         model = Model(shelf.name, shelf.revision, template, network, self.engine)
+        tidy()
+        if shelf.name == DEFAULT_MODEL:
+            gc.freeze()  # Walking torch's million objects again would stall every reply.
         opening = template.opening_ids
         for ids in filter(None, (opening, opening[Settings().window.stride :])):
             model.submit(EVERYONE, warm(ids, scored=True)).result()

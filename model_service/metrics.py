@@ -8,6 +8,7 @@ from model_service.jobs import Job, Patience, Read, Scores
 from model_service.sampling import Candidate, Distribution, Floats
 from model_service.settings import Settings
 
+PREPARE_TOKENS = 16  # A draft this close to moving the window has the next one prepared.
 CHUNK = 64  # Positions predicted at once. Each takes 200 kB.
 
 
@@ -30,7 +31,8 @@ def running_perplexity(logprobs: Floats) -> list[float]:
 def preview(
     context: list[int], settings: Settings, *, candidates: bool, scored: bool
 ) -> Job[Preview]:
-    reading = yield Read(context, outputs=int(candidates), scored=scored)
+    upcoming = settings.window.upcoming(context, PREPARE_TOKENS)
+    reading = yield Read(context, outputs=int(candidates), scored=scored, upcoming=upcoming)
     found = [
         c for p in reading.predictions for c in Distribution(p, context, settings).candidates()
     ]

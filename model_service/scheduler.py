@@ -1,7 +1,8 @@
 """Chooses what goes into the next forward pass.
 
-Paced tokens that are due always go. The rest of the pass is filled with short reads and then
-slices of long ones, cheapest owner first, and is sized to end before the next paced token.
+Paced tokens that are due always go. The rest of the pass is filled by rank, with long reads in
+slices, and is sized to end before the next paced token. Rank favours replies, small reads, owners
+who have used little, and those who have waited.
 """
 
 import math
@@ -9,13 +10,15 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from model_service.cache import PrefixCache
+from model_service.jobs import Patience
 from model_service.task import Task
 
 AT_ONCE = 16  # Tasks of one owner that may run together.
 SHORT = 24  # A read of at most this many rows is never sliced.
-SHORTEST_STEP, LONGEST_STEP = 0.04, 0.15  # Seconds.
+SHORTEST_STEP, LONGEST_STEP = 0.05, 0.15  # Seconds.
 FIXED_ROWS = 10  # Reading the weights takes about as long as computing this many rows.
 GUESS_ROWS = 8  # Below this, rows are cheap enough to spend on guesses.
+BASE_COST = 100  # Rows added to every cost, so that tiny previews cannot outrank every reply.
 MEMORY_SECONDS = 2.0  # How long an owner's use counts against them.
 
 
@@ -44,8 +47,10 @@ class Scheduler:
         network = (due or others)[0].network
         shares = [Share(task, costs[task]) for task in due if task.network is network]
 
-        waits = [task.read.due - now for task in tasks if task.read.due > now]
-        seconds = SHORTEST_STEP if due else max(SHORTEST_STEP, min([LONGEST_STEP, *waits]))
+        wait = min((task.read.due - now for task in tasks if task.read.due > now), default=math.inf)
+        if not due and wait < SHORTEST_STEP / 2:
+            return []
+        seconds = SHORTEST_STEP if due else min(LONGEST_STEP, 0.8 * wait)
         rows = seconds / self._row_seconds[network.key] - FIXED_ROWS
         rows = max(rows - sum(share.rows for share in shares), GUESS_ROWS)
         shares += self._fill([task for task in others if task.network is network], costs, rows)
@@ -79,20 +84,17 @@ class Scheduler:
     def _rank(self, task: Task, cost: float, now: float) -> float:
         waited = now - max(task.served, task.read.due)
         patience = 0.25 if task.read.due else task.read.patience  # A paced reply is running late.
-        return (self._usage.get(task.owner, 0) + cost) * patience / (1 + waited)
+        return (BASE_COST + self._usage.get(task.owner, 0) + cost) * patience / (1 + waited)
 
     @staticmethod
     def _fill(tasks: list[Task], costs: dict[Task, float], rows: float) -> list[Share]:
-        shares = []
-        long = [task for task in tasks if costs[task] > SHORT]
-        reserved = rows / 4 if long else 0
-        for task in tasks:
-            if costs[task] <= SHORT and rows > reserved:
-                shares.append(Share(task, costs[task]))
-                rows -= costs[task]
-        rows = max(rows, reserved)
-        for task in long:
-            if rows >= 1:
-                shares.append(Share(task, min(costs[task], rows)))
-                rows -= costs[task]
-        return shares
+        """Replies under way go first, in up to three quarters of the pass. Then it is by rank."""
+        shares: dict[Task, Share] = {}
+        under_way = [t for t in tasks if t.read.patience == Patience.REPLY and costs[t] <= SHORT]
+        for group, floor in ((under_way, rows / 4), (tasks, 0)):
+            for task in group:
+                if task not in shares and rows >= floor + 1:
+                    cost = costs[task]
+                    shares[task] = Share(task, cost if cost <= SHORT else min(cost, rows))
+                    rows -= cost
+        return list(shares.values())

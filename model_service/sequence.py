@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from model_service.memory import own_pages
+
 GROWTH = 64
 
 
@@ -57,7 +59,7 @@ class Sequence:
         shape = self.shape
         self.capacity = capacity
         size = (shape.layers, 2, shape.kv_heads, capacity, shape.slots)
-        self.kv = torch.empty(size, dtype=shape.dtype, device=shape.device)
-        self.hidden = torch.empty((capacity, shape.width), device=shape.device)
+        self.kv = own_pages(size, shape.dtype, shape.device)
+        self.hidden = own_pages((capacity, shape.width), torch.float32, shape.device)
         # At each position: the next token's log-probability, and the prediction's entropy.
         self.scores = np.empty((capacity, 2), np.float32)

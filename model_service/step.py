@@ -1,6 +1,6 @@
 """Runs one planned pass: the layers for new tokens, then the output matrix where it is needed."""
 
-from itertools import islice
+from itertools import chain, islice
 
 import torch
 
@@ -8,6 +8,8 @@ from model_service.attention import Piece
 from model_service.jobs import Reading, Scores
 from model_service.scheduler import Share
 from model_service.task import SCORING_COST, Task
+
+HEAD_ROWS = 32  # Predicted at once. Each row is 200 kB, several times over.
 
 
 class Work:
@@ -42,7 +44,8 @@ def run(shares: list[Share]) -> dict[Task, Reading]:
         for positions in (work.scoring, work.outputs)
         if positions
     ]
-    predictions = iter(network.head.predict(torch.cat(states)) if states else ())
+    chunks = torch.cat(states).split(HEAD_ROWS) if states else ()
+    predictions = chain.from_iterable(map(network.head.predict, chunks))
 
     readings = {}
     for work in works:

@@ -28,5 +28,10 @@ class Window:
         """How many more tokens fit before the window moves."""
         return self.start(length) + self.size - length
 
+    def upcoming(self, context: list[int], within: float) -> list[int] | None:
+        """What the next window will begin with, if it is at most this many tokens away."""
+        is_near = self.stride > 1 and self.size - len(context) < min(within, self.stride)
+        return context[self.stride :] if is_near else None
+
     def cut(self, ids: list[int]) -> list[int]:
         return ids[self.start(len(ids)) :]

@@ -18,9 +18,12 @@ def own(request: HttpRequest, pk: UUID) -> Conversation:
     return get_object_or_404(conversations.owned_by(guests.visitor(request)), pk=pk)
 
 
-def own_or_new(request: HttpRequest, pk: UUID) -> Conversation:
+def own_or_new(request: HttpRequest, pk: UUID, *, or_shared: bool = False) -> Conversation:
     """A new page has an id from the start, but is saved only with its first message."""
-    user, conversation = guests.visitor(request), Conversation.objects.filter(pk=pk).first()
+    conversation = next(iter(Conversation.objects.filter(pk=pk).order_by()), None)
+    if conversation and conversation.original_id and or_shared:
+        return get_object_or_404(shares(), pk=pk)
+    user = guests.visitor(request)
     if conversation is None:
         return Conversation(pk=pk, owner_id=user.pk if user else None)
     if user is None or conversation.owner_id != user.pk or conversation.original_id:
@@ -30,7 +33,7 @@ def own_or_new(request: HttpRequest, pk: UUID) -> Conversation:
 
 def readable(request: HttpRequest, pk: UUID) -> Conversation:
     """The visitor's own, or a shared copy, whose id is its secret."""
-    return shares().filter(pk=pk).first() or own_or_new(request, pk)
+    return own_or_new(request, pk, or_shared=True)
 
 
 def shares() -> QuerySet[Conversation]:

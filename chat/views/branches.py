@@ -1,6 +1,5 @@
 from uuid import UUID
 
-from channels.db import database_sync_to_async
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET, require_POST
@@ -8,6 +7,7 @@ from django_htmx.http import trigger_client_event
 
 from chat import branches, conversations, display
 from chat.models import Conversation, Message, Role
+from chat.threads import in_thread
 from chat.transcript import Transcript, Tree
 from chat.views import access, thread
 from model_service.apps import library
@@ -22,9 +22,9 @@ async def draw(request: HttpRequest, pk: UUID, message_id: int) -> HttpResponse:
         conversations.configure(conversation, access.settings_in(request, conversation))
         return conversation, access.message_in(conversation, message_id, Role.ASSISTANT)
 
-    conversation, reply = await database_sync_to_async(find)()
+    conversation, reply = await in_thread(find)()
     drawn = await branches.draw(conversation, reply)
-    response: HttpResponse = await database_sync_to_async(_tree)(request, conversation, drawn)
+    response: HttpResponse = await in_thread(_tree)(request, conversation, drawn)
     return trigger_client_event(response, "stale")
 
 

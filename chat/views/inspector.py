@@ -1,8 +1,6 @@
 from collections.abc import AsyncIterator
 from uuid import UUID
 
-from channels.db import database_sync_to_async
-from django.db import close_old_connections
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
@@ -56,7 +54,6 @@ def removal_stream(request: HttpRequest, pk: UUID) -> StreamingHttpResponse:
         raise Http404
 
     async def events() -> AsyncIterator[str]:
-        await database_sync_to_async(close_old_connections)()
         yield streams.event("snapshot", "")
         async for effect in removals.effects(subject, passages, rival, owner):
             row = render_to_string("chat/removal_row.html", {"effect": effect})

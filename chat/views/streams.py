@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator
 from html import escape
 from uuid import UUID
 
-from channels.db import database_sync_to_async
 from django.http import HttpRequest, StreamingHttpResponse
 from django.template.loader import render_to_string
 from django.views.decorators.http import require_GET
@@ -13,6 +12,7 @@ from chat import conversations, moments, streams
 from chat.display import Footer
 from chat.formats import as_json, chip
 from chat.models import Conversation, Message, Role, Token
+from chat.threads import in_thread
 from chat.views import access, thread
 from model_service.apps import library
 from model_service.tokens import Vocabulary
@@ -33,7 +33,7 @@ async def _events(
     is_first = True
     async for news in streams.follow(reply_id):
         if isinstance(news, Message):
-            yield streams.event("done", await database_sync_to_async(_footer)(conversation, news))
+            yield streams.event("done", await in_thread(_footer)(conversation, news))
         elif is_first:
             is_first = False
             yield streams.event("snapshot", "".join(_chip(vocabulary, token) for token in news))
