@@ -35,7 +35,9 @@ def owner(request: HttpRequest) -> User:
 
 def guest_of(request: HttpRequest) -> User | None:
     pk = request.session.get(SESSION_KEY)
-    return next((user for user in User.objects.filter(pk=pk) if user.is_guest), None) if pk else None
+    return (
+        next((user for user in User.objects.filter(pk=pk) if user.is_guest), None) if pk else None
+    )
 
 
 class SignInRequired(Refusal):

@@ -31,7 +31,7 @@ MODELS = env_list(
     "distilbert/distilgpt2,openai-community/gpt2-medium,HuggingFaceTB/SmolLM2-135M-Instruct",
 )
 MODEL_MEMORY_MB = int(env("MODEL_MEMORY_MB", 2500))
-CACHE_MEMORY_MB = int(env("CACHE_MEMORY_MB", 900))
+CACHE_MEMORY_MB = int(env("CACHE_MEMORY_MB", 750))
 
 DEBUG = env("DEBUG") == "1"
 SECRET_KEY = env("SECRET_KEY") or stored_secret(DATA_DIR / "secret_key")

@@ -6,6 +6,7 @@ Chips are built here and not in a template, because a long conversation has tens
 import json
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from html import escape
 from itertools import chain, repeat
 
@@ -19,7 +20,8 @@ register = template.Library()
 # Sampling probability, the model's log-probability, entropy, and the draw (None if forced).
 Figures = tuple[float, float, float, float | None]
 FIGURES = ("prob", "model_logprob", "entropy", "draw")
-CONFIDENT = 0.68
+CONFIDENT = 0.68  # Below this sampling probability, a token is strongly shaded.
+SHADE_NATS = 1.5 * math.log(2)
 
 
 @register.filter
@@ -52,14 +54,13 @@ def bits(nats: float) -> str:
 
 def shade(nats: float) -> int:
     """From 0 to 9, for surprise or entropy: one step for each bit and a half."""
-    return min(9, int(abs(nats) / math.log(2) / 1.5 + 0.5))
+    return min(9, round(abs(nats) / SHADE_NATS))
 
 
 def chip(
     vocabulary: Vocabulary, token: int, text: str, figures: Figures | None, more: str = ""
 ) -> str:
-    label = vocabulary.label(token)
-    kinds, title = "t", f"{label} · id {token}"
+    kinds, title, body = _spelling(vocabulary, token, text)
     if figures:
         prob, logprob, entropy, draw = figures
         doubt = int(prob < 0.95) if prob >= CONFIDENT else 9 - int(prob / CONFIDENT * 7)
@@ -67,10 +68,15 @@ def chip(
         title += f" · sampling {percent(prob)} · model {percent(math.exp(logprob))}"
         if draw is None:
             kinds, title = kinds + " forced", title + " · forced"
-    if "\n" in text or "\r" in text:
-        kinds += " nl" if "\n" in text else " nl cr"
+    return f'<span class="{kinds}" data-id="{token}" title="{title}"{more}>{body}</span>'
+
+
+@lru_cache(maxsize=2**16)
+def _spelling(vocabulary: Vocabulary, token: int, text: str) -> tuple[str, str, str]:
+    """A chip's classes, title and content, escaped. Line ends would break an event stream."""
+    kinds = "t nl" if "\n" in text else "t nl cr" if "\r" in text else "t"
     body = escape(text).replace("\n", "&#10;").replace("\r", "&#13;")
-    return f'<span class="{kinds}" data-id="{token}" title="{escape(title)}"{more}>{body}</span>'
+    return kinds, f"{escape(vocabulary.label(token))} · id {token}", body
 
 
 def chips(

@@ -13,5 +13,7 @@ _pool = ThreadPoolExecutor(max_workers=512, thread_name_prefix="request")
 
 
 def in_thread(function: Callable[P, T]) -> Callable[P, Awaitable[T]]:
-    wrapped: Callable[P, Awaitable[T]] = DatabaseSyncToAsync(function, thread_sensitive=False, executor=_pool)
+    wrapped: Callable[P, Awaitable[T]] = DatabaseSyncToAsync(
+        function, thread_sensitive=False, executor=_pool
+    )
     return wrapped

@@ -37,8 +37,14 @@ class Command(BaseCommand):
             self.stdout.write(f"CharlesGPT is at http://{name}:{bound}/  (Ctrl+C stops it)")
             self.stdout.flush()
 
+        class PromptServer(Server):  # type: ignore[misc]
+            def listen_success(self, listener: Any) -> None:
+                # Connections inherit this. Without it a token can wait 40 ms for an acknowledgement.
+                listener.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                super().listen_success(listener)
+
         endpoints = build_endpoint_description_strings(host=host, port=port)
-        server = Server(application, endpoints, ready_callable=announce)
+        server = PromptServer(application, endpoints, ready_callable=announce)
         try:
             server.run()
         finally:
