@@ -84,6 +84,10 @@ class Engine:
         task.release_sequence(self.cache)
         if task.future.done():
             return
+        if upcoming := task.read.upcoming:  # Only now, or it would slow the read that asked.
+            job = warm(upcoming, scored=task.read.scored)
+            task.helper = Task(job, task.network, task.owner, slot="upcoming")
+            self._add(task.helper)
         try:
             read = task.job.send(reading)  # type: ignore[arg-type]
             task.network.check(read.ids)
@@ -94,21 +98,17 @@ class Engine:
             _fail(task, error)
         else:
             task.read = read
-            self._prepare(task, read)
+            self._relieve_helper(task)
             if reading:  # At once, before another task of this owner overwrites it.
                 task.take_sequence(self.cache)
 
-    def _prepare(self, task: Task, read: Read) -> None:
-        """Run a read's upcoming input as a helper, and take over from it when its time comes."""
+    def _relieve_helper(self, task: Task) -> None:
+        """Once the upcoming input is needed, the task goes on from where its helper has got."""
         helper = task.helper
-        if helper and read.ids[: len(helper.read.ids)] == helper.read.ids:
+        if helper and task.read.ids[: len(helper.read.ids)] == helper.read.ids:
             helper.future.cancel()
             helper.release_sequence(self.cache)
             task.helper = None
-        if read.upcoming:
-            job = warm(read.upcoming, scored=read.scored)
-            task.helper = Task(job, task.network, task.owner, slot="upcoming")
-            self._add(task.helper)
 
 
 def _fail(task: Task, error: Exception) -> None:
