@@ -9,6 +9,7 @@ import gc
 import math
 import mmap
 import platform
+from contextlib import suppress
 
 import torch
 from torch import Tensor
@@ -19,7 +20,10 @@ def own_pages(size: tuple[int, ...], dtype: torch.dtype, device: torch.device) -
     nbytes = math.prod(size) * dtype.itemsize
     if device.type != "cpu" or not nbytes:
         return torch.empty(size, dtype=dtype, device=device)
-    return torch.frombuffer(mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY), dtype=dtype).view(size)
+    pages = mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY)
+    with suppress(AttributeError, OSError):  # Huge pages are quicker, and only Linux has them.
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return torch.frombuffer(pages, dtype=dtype).view(size)
 
 
 def tidy() -> None:

@@ -79,8 +79,7 @@ def build(model: Model, count: int = LANDMARKS) -> TokenMap:
         [_place(chunk @ vectors[landmarks].T, fitted) for chunk in np.array_split(vectors, 32)]
     )
     points[landmarks] = fitted
-    points = (points - points.min(0)) / np.ptp(points, axis=0)
-    return TokenMap((points * EXTENT).round().astype(np.uint16), landmarks)
+    return TokenMap((_spread(points) * EXTENT).round().astype(np.uint16), landmarks)
 
 
 def shipped_path(model_name: str, revision: str) -> Path:
@@ -101,6 +100,12 @@ def _place(similarity: Floats, fitted: Floats) -> Floats:
     home, pull = fitted[five[:, 0]], fitted[five[:, 1:]].mean(1) - fitted[five[:, 0]]
     distance = np.linalg.norm(pull, axis=1, keepdims=True)
     return np.asarray(home + pull * 0.25 / (1 + distance))
+
+
+def _spread(points: Floats) -> Floats:
+    """Scale to 0..1, half by distance and half by rank, or a few far islands take all the room."""
+    ranks = np.stack([np.searchsorted(np.sort(axis), axis) for axis in points.T], axis=1)
+    return np.asarray((points - points.min(0)) / np.ptp(points, axis=0) + ranks / len(points)) / 2
 
 
 def _unit(vectors: Floats) -> Floats:

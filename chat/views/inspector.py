@@ -7,7 +7,7 @@ from django.template.loader import render_to_string
 from django.views.decorators.http import require_GET, require_POST
 
 from accounts.text import checked
-from chat import inspector, replies, streams
+from chat import inspector, moments, replies, streams
 from chat import removal as removals
 from chat.explanation import Explanation
 from chat.inspector import Subject
@@ -23,7 +23,8 @@ def token(request: HttpRequest, pk: UUID) -> HttpResponse:
     conversation = access.readable(request, pk)
     _, subject = _locate(request, conversation)
     inspection = inspector.inspect(subject, access.engine_owner(request, conversation))
-    context = {"subject": subject, "why": Explanation(subject, inspection)}
+    window = moments.of_window(subject.settings.window, subject.position)
+    context = {"subject": subject, "why": Explanation(subject, inspection), "window": window}
     return render(request, "chat/inspector.html", thread.base(conversation) | context)
 
 

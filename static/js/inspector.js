@@ -27,6 +27,13 @@ function close() {
   emit("inspected");
 }
 
+/** The highlight goes back from the token's window to the present one. */
+function leave() {
+  if (inspector.hidden) return;
+  close();
+  emit("changed");
+}
+
 function point(row) {
   for (const chip of $$(".pointed", transcript)) chip.classList.remove("pointed");
   for (let i = Number(row?.dataset.from); i < Number(row?.dataset.to); i++) chips[i].classList.add("pointed");
@@ -35,7 +42,7 @@ function point(row) {
 onClick("#transcript .t", (chip) => getSelection().isCollapsed && select([...chips].indexOf(chip)));
 onClick("[data-walk]", ({ dataset }) => select(position + Number(dataset.walk)));
 onClick("#close-inspector", () => {
-  close();
+  leave();
   transcript.focus();
 });
 onClick("#cancel-removal", (button) => {
@@ -48,7 +55,7 @@ transcript.addEventListener("keydown", (event) => {
   event.preventDefault();
   select(position === null ? chips.length - 1 : position + move);
 });
-on("keydown", ({ key }) => key === "Escape" && !$("dialog[open]") && close());
+on("keydown", ({ key }) => key === "Escape" && !$("dialog[open]") && leave());
 for (const name of ["pointerover", "focusin"]) on(name, ({ target }) => point(target.closest?.("[data-from]")));
 
 inspection.addEventListener("toggle", ({ target }) => opened.set(target.id, target.open), true);
@@ -57,8 +64,9 @@ inspection.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (inspector.hidden) detail.shouldSwap = false;
 });
 inspection.addEventListener("htmx:afterSwap", ({ target }) => {
-  if (target !== inspection) return;
+  if (target !== inspection || inspector.hidden) return;
   for (const section of $$("details", inspection)) section.open = opened.get(section.id) ?? section.open;
+  emit("windowMoved", JSON.parse($(".subject", inspection).dataset.window));
   emit("inspected");
 });
 inspection.addEventListener("htmx:responseError", (event) => {
