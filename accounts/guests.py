@@ -29,15 +29,13 @@ def owner(request: HttpRequest) -> User:
         return user
     name = f"guest-{secrets.token_hex(6)}"
     guest = User.objects.create(username=name, password=make_password(None), is_guest=True)
-    request.session[SESSION_KEY] = guest.pk
+    request.session[SESSION_KEY] = name  # Not its id, which a rollback would free for another.
     return guest
 
 
 def guest_of(request: HttpRequest) -> User | None:
-    pk = request.session.get(SESSION_KEY)
-    return (
-        next((user for user in User.objects.filter(pk=pk) if user.is_guest), None) if pk else None
-    )
+    name = request.session.get(SESSION_KEY)
+    return next(iter(User.objects.filter(username=name, is_guest=True)), None) if name else None
 
 
 class SignInRequired(Refusal):

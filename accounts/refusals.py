@@ -40,15 +40,20 @@ def invalid(errors: Iterable[Mapping[str, Any]]) -> Refusal:
     """Name each field that pydantic refused, with the cause."""
     causes: dict[str, str] = {}
     for error in errors:
-        place = [str(step) for step in error["loc"] if step not in ("body", "payload", "path")]
+        place = [str(step) for step in error["loc"] if _names_a_field(str(step))]
         cause = error["msg"].removeprefix("Value error, ")
         if error["type"] == "extra_forbidden":
             cause = "This field is not supported"
         elif error["type"] == "string_unicode":
             cause = "Text cannot hold a lone surrogate"
-        causes.setdefault(".".join(place[:3]) or "request", cause.rstrip("."))
+        causes.setdefault(".".join(place) or "request", cause.rstrip("."))
     sentences = [f"{place}: {cause}." for place, cause in list(causes.items())[:5]]
     return Refusal(" ".join(sentences), field=next(iter(causes)).split(".")[0])
+
+
+def _names_a_field(step: str) -> bool:
+    """A location also holds ninja's wrappers, and the types of a union."""
+    return step.replace("_", "").isalnum() and step not in ("body", "payload", "path", "str", "int")
 
 
 def respond(request: HttpRequest, refusal: Refusal) -> HttpResponse:

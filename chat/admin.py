@@ -60,6 +60,7 @@ class ConversationAdmin(ReadOnly):
     list_select_related = ("owner", "leaf")
     search_fields = ("title", "owner__username", "messages__text")
     date_hierarchy = "created"
+    view_on_site = False  # Only its owner can.
     fields = ("title", "owner", "created", "updated")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Conversation]:

@@ -129,8 +129,10 @@ def parse(data: bytes) -> Archive:
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise Refusal("That file is JSON, but not a conversation exported from CharlesGPT.")
     if content.get("version") != VERSION:
-        version = content.get("version")
-        raise Refusal(f"That export is version {version!a}, and this site reads version {VERSION}.")
+        version = json.dumps(content.get("version"))[:20]
+        raise Refusal(
+            f"That export is version {version}, and this site reads the number {VERSION}."
+        )
     try:
         return Archive.model_validate(content)
     except ValidationError as error:
@@ -138,9 +140,9 @@ def parse(data: bytes) -> Archive:
 
 
 @transaction.atomic
-def unpack(archive: Archive, owner: User, original: Conversation | None = None) -> Conversation:
+def unpack(archive: Archive, owner: User, **fields: object) -> Conversation:
     conversation = Conversation.objects.create(
-        owner=owner, title=archive.title, settings=archive.settings.model_dump(), original=original
+        owner=owner, title=archive.title, settings=archive.settings.model_dump(), **fields
     )
     ids: dict[int | None, int | None] = {None: None}
     for saved in archive.messages:
@@ -153,5 +155,6 @@ def unpack(archive: Archive, owner: User, original: Conversation | None = None) 
     return conversation
 
 
-def share(conversation: Conversation) -> Conversation:
-    return unpack(pack(conversation, branch_only=True), conversation.owner, original=conversation)
+def share(conversation: Conversation, opens_at: int | None) -> Conversation:
+    branch = pack(conversation, branch_only=True)
+    return unpack(branch, conversation.owner, original=conversation, opens_at=opens_at)

@@ -33,7 +33,7 @@ async def draw(conversation: Conversation, reply: Message) -> list[Message]:
         run.add(Token.record(run.reply, choice))
 
     async def write(run: Progress) -> None:
-        own = settings.but(seed=run.reply.seed, seconds_per_token=0)
+        own = settings.but(seconds_per_token=0)
         generation = generation_for(run.reply, model.template, own, partial(add, run))
         future = model.submit(str(conversation.owner_id), generation.run())
         run.end(Status.DONE, await asyncio.wrap_future(future))

@@ -50,6 +50,7 @@ _writing, _ticking = asyncio.Lock(), asyncio.Lock()
 
 def track(progress: Progress) -> None:
     open_runs.add(progress)
+    leases.held.add(progress.reply.pk)
     if not _ticking.locked():
         node.spawn(_tick())
 
@@ -69,6 +70,7 @@ async def save(runs: list[Progress]) -> bool:
                 run.on_lost()
             if run not in kept or fields["lease"] is None:
                 open_runs.discard(run)
+                leases.held.discard(run.reply.pk)
         return True
 
 

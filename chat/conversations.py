@@ -1,5 +1,6 @@
 """Finding, creating and configuring conversations."""
 
+import re
 import textwrap
 from collections.abc import Mapping
 from typing import Any
@@ -30,8 +31,10 @@ def search(user: User | None, query: str) -> QuerySet[Conversation]:
     """Those that hold every word of the query, in their title or their messages."""
     found = owned_by(user)
     for word in query.split()[:8]:
-        said = Message.objects.filter(conversation=OuterRef("pk"), text__icontains=word)
-        found = found.filter(Q(title__icontains=word) | Exists(said))
+        # SQLite's LIKE ignores case only in ASCII, and its regular expressions are slow.
+        lookup, value = ("icontains", word) if word.isascii() else ("iregex", re.escape(word))
+        said = Message.objects.filter(conversation=OuterRef("pk"), **{f"text__{lookup}": value})
+        found = found.filter(Q(**{f"title__{lookup}": value}) | Exists(said))
     return found
 
 

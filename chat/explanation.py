@@ -43,6 +43,10 @@ class Explanation:
             verdict = (
                 f"It was the model's {place} choice, at {own}: {bits(self.logprob)} of surprise."
             )
+            reply = self.subject.entry.message
+            if reply and reply.seed is not None and not self.record and self.subject.index >= 0:
+                reader = self.subject.model.name
+                return f"{reply.model} wrote this, and {reader} only reads it. {verdict}"
             return f"This token was {origin}. {verdict}"
         after = percent(self.record.prob)
         if self.rank == 1 and self.record.prob == 1:

@@ -10,6 +10,9 @@ from chat.models import ACTIVE, Message, Status
 
 DURATION = timedelta(seconds=5)
 
+# Replies that this process is writing. A slow database may let their leases lapse, but not end.
+held: set[int] = set()
+
 
 def deadline() -> datetime:
     return timezone.now() + DURATION
@@ -26,7 +29,8 @@ def revoke(replies: QuerySet[Message], status: Status) -> int:
 
 
 def interrupt_lapsed(replies: QuerySet[Message]) -> int:
-    return revoke(replies.filter(lease_until__lt=timezone.now()), Status.INTERRUPTED)
+    lapsed = replies.filter(lease_until__lt=timezone.now()).exclude(pk__in=list(held))
+    return revoke(lapsed, Status.INTERRUPTED)
 
 
 def check(message: Message) -> None:

@@ -38,6 +38,7 @@ class Conversation(models.Model):
     settings = models.JSONField(default=dict)
     leaf = models.ForeignKey("Message", models.DO_NOTHING, null=True, related_name="+")
     original = models.ForeignKey("self", models.CASCADE, null=True, related_name="shares")
+    opens_at = models.BigIntegerField(null=True, help_text="The token that a share opens at.")
     created = models.DateTimeField(auto_now_add=True)
     updated = models.DateTimeField(auto_now=True)
 

@@ -27,9 +27,10 @@ def generation_for(
         dropped=reply.prompt_length - len(reply.prompt_ids),
         ids=list(reply.token_ids),
         counted_from=reply.counted_from,
-        settings=settings,
+        settings=settings.but(seed=None),  # The reply has a seed of its own by now.
         seed=reply.seed,
         stops=template.stops,
+        looks_ahead=True,
         emit=emit,
     )
 
@@ -47,7 +48,7 @@ class Runner:
         steps: int | None = None,
         scored: bool = False,
     ) -> None:
-        self.reply, self.owner = reply, owner
+        self.reply, self.owner, self.seed_setting = reply, owner, settings.seed
         self.progress = checkpoints.Progress(
             reply, lambda: self._post("halt", status=Status.STOPPED)
         )
@@ -59,6 +60,7 @@ class Runner:
             steps,
             scored,
         )
+        self.inbox = asyncio.Queue[node.Event]()
         self.future: Future[Ending] | None = None
 
     async def run(self) -> None:
@@ -103,7 +105,9 @@ class Runner:
             case "halt":
                 self.progress.end(Status(event["status"]))
             case "settings":
-                self.generation.settings = Settings(**event["settings"]).but(model=self.reply.model)
+                settings = Settings(**event["settings"])
+                seed = None if settings.seed == self.seed_setting else settings.seed
+                self.generation.settings = settings.but(model=self.reply.model, seed=seed)
             case "watch":
                 self.generation.scored = event["perplexity"]
             case "repeat":

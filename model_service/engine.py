@@ -11,7 +11,7 @@ import torch
 
 from model_service import step
 from model_service.cache import PrefixCache
-from model_service.jobs import Job, Read, Reading, warm
+from model_service.jobs import Job, Reading, warm
 from model_service.network import Network
 from model_service.scheduler import Scheduler, Share
 from model_service.task import Task
@@ -40,15 +40,21 @@ class Engine:
     def _serve(self) -> None:
         timeout: float | None = None
         while True:
-            self._receive(timeout)
-            now = time.monotonic()
-            if shares := self.scheduler.plan(self.tasks, now):
-                self._step(shares)
-                self.scheduler.record(shares, time.monotonic() - now, now)
-                timeout = 0
-            else:
-                waits = [task.read.due - now for task in self.tasks if task.read.due > now]
-                timeout = min(waits, default=None)
+            try:
+                self._receive(timeout)
+                timeout = self._run_pass()
+            except Exception as error:  # Such as running out of memory. The thread must go on.
+                for task in self.tasks:
+                    _fail(task, error)
+
+    def _run_pass(self) -> float | None:
+        """Run a pass if anything is ready. Returns the seconds until something may be."""
+        now = time.monotonic()
+        if shares := self.scheduler.plan(self.tasks, now):
+            self._step(shares)
+            self.scheduler.record(shares, time.monotonic() - now, now)
+            return 0
+        return min((t.read.due - now for t in self.tasks if t.read.due > now), default=None)
 
     def _receive(self, timeout: float | None) -> None:
         """Take in new tasks, waiting up to `timeout` for news, and let finished ones go."""

@@ -57,6 +57,7 @@ class Generation:
     forced: Sequence[int] = ()  # Taken in place of the first draws.
     steps: int | None = None  # Pause after this many tokens.
     scored: bool = False
+    looks_ahead: bool = False  # At max new tokens, read on to see whether held text is a marker.
     bias: Bias = field(default_factory=Bias)
     eos: Choice | None = None  # The end-of-text token, if drawn. It is no part of the reply.
 
@@ -70,9 +71,10 @@ class Generation:
         while not ending:
             read = self._next_read()
             ending = self._take(read, (yield read))
-        if ending != Ending.MARKER:
-            self._release(math.inf)
-        return Ending.STEPPED if self._held and ending != Ending.MARKER else ending
+        if ending == Ending.MARKER:
+            return ending
+        self._release(math.inf)
+        return (self._held and self._limit_for(self._emitted)) or ending
 
     def _context(self, settings: Settings) -> tuple[int, list[int]]:
         start = settings.window.start(self.dropped + len(self.prompt) + len(self.ids))
@@ -86,7 +88,7 @@ class Generation:
         if self.steps or len(self.ids) < self._first + len(self.forced):
             return read
         if not pace:
-            return replace(read, guesses=guess(context, min(room, self._remaining - 1)))
+            return replace(read, guesses=guess(context, min(room, self._end - len(self.ids) - 1)))
         upcoming = window.upcoming(context, PREPARE_SECONDS / pace)
         if upcoming and self._prepared <= start:
             self._prepared = start + window.stride
@@ -145,7 +147,7 @@ class Generation:
         return None
 
     def _release(self, safe: float) -> None:
-        while self._held and not self._has_stepped:
+        while self._held and not self._limit_for(self._emitted):
             choice, offset = self._held[0]
             if offset + len(choice.text) > safe:
                 break
@@ -157,21 +159,21 @@ class Generation:
         """A marker may begin inside a token, which then keeps the text that comes before it."""
         choice, offset = self._held[0]
         kept = self._watcher.safe - offset
-        if kept > 0 and self._has_stepped:
-            return Ending.STEPPED
         if kept > 0:
+            if limit := self._limit_for(self._emitted):
+                return limit
             self.emit(replace(choice, text=choice.text[:kept]))
         return Ending.MARKER
 
     @property
-    def _remaining(self) -> int:
-        return self.counted_from + self.settings.max_new_tokens - len(self.ids)
+    def _end(self) -> int:
+        return max(self.counted_from + self.settings.max_new_tokens, self._first + len(self.forced))
 
-    @property
-    def _has_stepped(self) -> bool:
-        return self.steps is not None and self._emitted - self._first >= self.steps
+    def _limit_for(self, length: int) -> Ending | None:
+        """Why a reply of this length can take no more tokens."""
+        if length >= self._end:
+            return Ending.LENGTH
+        return Ending.STEPPED if self.steps and length >= self._first + self.steps else None
 
     def _limit(self) -> Ending | None:
-        if self._remaining <= 0 and len(self.ids) >= self._first + len(self.forced):
-            return Ending.LENGTH
-        return Ending.STEPPED if self._has_stepped else None
+        return self._limit_for(self._emitted if self.looks_ahead else len(self.ids))

@@ -61,7 +61,7 @@ class Shelf:
     progress: float | None = None
     used: float = 0.0
     failed_at: float | None = None
-    readable: threading.Event = field(default_factory=threading.Event)
+    readable: threading.Event = field(default_factory=threading.Event)  # Or it never will be.
 
     @property
     def model(self) -> Model | None:
@@ -87,6 +87,7 @@ class Library:
         with self._lock:
             shelf.used = time.monotonic()
             if not shelf.loading or shelf.used > (shelf.failed_at or shelf.used) + RETRY_SECONDS:
+                shelf.readable.clear()
                 shelf.loading = future = Future[Model]()
                 future.set_running_or_notify_cancel()  # Nobody who waits for it can cancel it.
                 shelf.status, shelf.progress, shelf.failed_at = f"Loading {name}…", None, None
@@ -104,7 +105,7 @@ class Library:
         shelf = self.shelves[name]
         if not shelf.template:
             self.load(name)
-            shelf.readable.wait(0 if shelf.progress or shelf.failed_at else wait)
+            shelf.readable.wait(wait)
         if not shelf.template:
             raise Unavailable(shelf.status)
         return shelf.template
@@ -122,6 +123,7 @@ class Library:
             shelf.failed_at, shelf.progress = time.monotonic(), None
             logger.error("%s (%r)", shelf.status, error.__cause__ or error)
             future.set_exception(Unavailable(shelf.status))
+            shelf.readable.set()
 
     @staticmethod
     def _download(shelf: Shelf) -> Path:

@@ -35,7 +35,7 @@ class Task:
             known, scored = len(self.entry.sequence.ids), self.entry.sequence.scored
         else:
             entry, known = cache.best(self.key, ids)
-            scored = min(known, entry.sequence.scored) if entry else 0
+            scored = min(max(0, known - 1), entry.sequence.scored) if entry else 0
         unscored = max(0, len(ids) - 1 - scored) if self.read.scored else 0
         return max(1, max(0, len(ids) - known) + SCORING_COST * unscored, self.read.outputs / 2)
 

@@ -1,6 +1,7 @@
 import asyncio
 from typing import Any, cast
 
+from accounts.refusals import Refusal
 from api.base import Caller, loaded, make_api
 from api.v1 import shapes
 from api.v1.run import Run
@@ -44,6 +45,11 @@ async def chat(request: Caller, payload: ChatRequest) -> Any:
     owner, stops = str(request.auth.pk), model.template.stops
     run = Run(model, owner, payload, [prompt], limit, payload.alternatives, stops=stops)
     return await _answer(shapes.ChatCompletion(run))
+
+
+@v1.api_operation(["GET", "POST"], "/{path:rest}", include_in_schema=False)
+def unknown(request: Caller, rest: str) -> None:
+    raise Refusal("This API has only /v1/models, /v1/completions and /v1/chat/completions.", 404)
 
 
 async def _answer(shape: shapes.Completion) -> Any:

@@ -6,6 +6,7 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET, require_POST
+from django_htmx.http import trigger_client_event
 
 from accounts import guests
 from accounts.refusals import Refusal
@@ -28,18 +29,23 @@ def send(request: HttpRequest, pk: UUID, steps: int | None = None) -> HttpRespon
             conversation.owner = guests.owner(request)
             conversation.save(force_insert=True)
         replies.send(conversation, text, _manner(request, steps))
-    return thread.update(request, conversation)
+    return trigger_client_event(thread.update(request, conversation), "sent")
 
 
 @require_POST
 def step(request: HttpRequest, pk: UUID) -> HttpResponse:
-    """One more token: of the answer to the draft if there is one, and else of the last reply."""
+    """One more token: of an open reply, else of the answer to the draft, else of the last."""
     conversation = access.own_or_new(request, pk)
-    if request.POST.get("text", "").strip() or not conversation.leaf:
+    reply = conversation.leaf
+    is_open = reply and (reply.is_active or reply.status == Status.PAUSED)
+    if not reply or (request.POST.get("text", "").strip() and not is_open):
         return send(request, pk, steps=1)
     _configure(request, conversation)
+    if "token" in request.POST and conversation.settings["model"] != reply.model:
+        raise Refusal(
+            f"{reply.model} is writing this reply. Choose that model to pick its tokens.", 409
+        )
     replies.halt(conversation, Status.PAUSED)
-    reply = conversation.leaf
     replies.resume(conversation, reply, _manner(request, 1), _forced(request, reply))
     return thread.update(request, conversation)
 
@@ -132,7 +138,8 @@ def _forced(request: HttpRequest, reply: Message) -> list[int]:
     vocabulary = library().template(conversations.model_named(reply.model)).vocabulary
     token = access.number(request, "token")
     if token is None:
-        return vocabulary.encode(checked(request.POST.get("forced", ""), MAX_FORCED))
+        typed = checked(request.POST.get("forced", ""), MAX_FORCED)
+        return vocabulary.encode(typed.replace("␣", " ").replace("↵", "\n"))
     if token >= len(vocabulary):
         raise Refusal(f"{reply.model} has no token {token}.")
     return [token]

@@ -27,7 +27,8 @@ def configure(request: HttpRequest, pk: UUID) -> HttpResponse:
     settings = access.settings_in(request, conversation)
     conversations.configure(conversation, settings)
     window = moments.of_window(settings.window, access.number(request, "tokens") or 0)
-    return trigger_client_event(HttpResponse(status=204), "windowMoved", window)
+    response = trigger_client_event(HttpResponse(status=204), "windowMoved", window)
+    return trigger_client_event(response, "settingsSaved", {"settings": settings.model_dump()})
 
 
 @require_POST

@@ -27,7 +27,8 @@ def links(request: HttpRequest, pk: UUID) -> HttpResponse:
 @require_POST
 def share(request: HttpRequest, pk: UUID) -> HttpResponse:
     conversation = access.own(request, pk)
-    return _links(request, conversation, archive.share(conversation))
+    archive.share(conversation, access.number(request, "position"))
+    return _links(request, conversation)
 
 
 @require_POST
@@ -37,13 +38,11 @@ def revoke(request: HttpRequest, pk: UUID, share_id: UUID) -> HttpResponse:
     return _links(request, conversation)
 
 
-def _links(
-    request: HttpRequest, conversation: Conversation, new: Conversation | None = None
-) -> HttpResponse:
+def _links(request: HttpRequest, conversation: Conversation) -> HttpResponse:
     position = access.number(request, "position")
     found = []
     for copy in conversation.shares.all():
-        query = f"?token={position}" if copy == new and position is not None else ""
+        query = "" if copy.opens_at is None else f"?token={copy.opens_at}"
         found.append((copy, request.build_absolute_uri(reverse("shared", args=[copy.pk])) + query))
     context = thread.base(conversation) | {"links": found, "position": position}
     return render(request, "chat/shares.html", context)

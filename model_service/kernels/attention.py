@@ -29,7 +29,6 @@ def kernel_for(heads: int, kv_heads: int, dim: int) -> Callable[..., Any]:
     signature = "f4[:,:,:,::1](f4[:,:,:,:], f4[:,:,:,:], f4[:,:,:,:], i8[:,::1], i8, f4)"
     group, stride = heads // kv_heads, 2 * (dim + SCALE_SLOTS)
 
-    @njit(signature, parallel=True, **OPTIONS)
     def attend(q: Any, k: Any, v: Any, rows: Any, layer: int, scale: Any) -> Any:
         # q, k, v: [1, head, row, dim]. rows: (cache address, capacity, position) for each row.
         out = np.empty((1, len(rows), heads, dim), np.float32)
@@ -44,7 +43,9 @@ def kernel_for(heads: int, kv_heads: int, dim: int) -> Callable[..., Any]:
                     attend_row(dim, q[0, h, row], scale, keys, values, position + 1, out[0, row, h])
         return out
 
-    return attend  # type: ignore[no-any-return]
+    # Numba names cached code after its function, and two shapes under one name would collide.
+    attend.__qualname__ = f"attend_{heads}_{kv_heads}_{dim}"
+    return njit(signature, parallel=True, **OPTIONS)(attend)  # type: ignore[no-any-return]
 
 
 @njit(**OPTIONS)

@@ -9,7 +9,7 @@ import "./settings.js";
 import "./topk.js";
 import "./transcript.js";
 import { draft } from "./composer.js";
-import { $, $$, emit, on } from "./dom.js";
+import { $, $$, emit, on, onClick } from "./dom.js";
 import { base, describePage, isLive, lastFooter, state } from "./page.js";
 import { isReplaying } from "./replay.js";
 
@@ -53,7 +53,13 @@ on("threadUpdated", ({ detail: { isNews } }) => {
   announce($("#tail > *"));
   if (!isLive() && (state.panels.value || draft.value)) preview();
 });
-tabs.onmessage = () => emit("stale");
+on("settingsSaved", ({ detail: { settings } }) => tabs.postMessage(settings));
+tabs.onmessage = ({ data }) => {
+  if (data === "stale") return emit("stale");
+  emit("settingsAre", data);
+  preview();
+};
+onClick("#sidebar footer a[href^='/accounts/']", (link) => (link.search = `next=${location.pathname}`));
 
 on("htmx:sseBeforeMessage", (event) => {
   const { type, lastEventId } = event.detail;

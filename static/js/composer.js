@@ -5,7 +5,7 @@ import { app, isLive, lastFooter } from "./page.js";
 export const draft = $("#draft");
 const PAUSE_MS = 120;
 const storageKey = () => `draft ${location.pathname}`;
-let timer;
+let timer, sending;
 
 draft.value = sessionStorage.getItem(storageKey()) ?? draft.value;
 if (matchMedia("(pointer: fine)").matches && !location.search) draft.focus();
@@ -40,12 +40,14 @@ on("htmx:confirm", (event) => {
   }
 });
 
-on("htmx:beforeSwap", ({ detail: { xhr, requestConfig } }) => {
-  const sent = requestConfig?.parameters.text;
-  if (xhr?.status !== 200 || !/\/(send|step)$/.test(requestConfig.path) || !draft.value.startsWith(sent)) return;
-  draft.value = draft.value.slice(sent.length); // Keeps whatever was typed meanwhile.
-  sessionStorage.removeItem(storageKey());
-  emit("sent");
+on("htmx:beforeRequest", ({ target }) => {
+  if (draft.form.contains(target)) sending = draft.value;
 });
+on("sent", () => {
+  if (draft.value.startsWith(sending)) draft.value = draft.value.slice(sending.length);
+  sessionStorage.removeItem(storageKey());
+});
+// A first message gives the page its address, and something may have been typed meanwhile.
+on("threadChanged", () => location.pathname === "/" || sessionStorage.setItem(storageKey(), draft.value));
 
 $("#continue").addEventListener("click", () => $("[hx-post$=continue]", lastFooter()).click());

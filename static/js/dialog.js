@@ -1,11 +1,10 @@
 // The dialog that holds the editor, shares, the comparison and the tree.
-import { $, $$, element, emit, on } from "./dom.js";
+import { $, $$, element, on } from "./dom.js";
 
 const [dialog, body] = [$("#dialog"), $("#dialog-body")];
 let pending;
 
 on("htmx:beforeRequest", ({ detail: { target, xhr, requestConfig } }) => {
-  if (requestConfig.path.endsWith("/switch")) emit("branchChanged");
   if (target !== body || dialog.open) return;
   const isDraw = requestConfig.path.endsWith("/draw");
   body.replaceChildren(Object.assign(element("h2", isDraw ? "Drawing 8 replies…" : "Loading…"), { id: "dialog-title" }));

@@ -1,16 +1,20 @@
 // Selecting a token, by pointer or keyboard, and keeping the inspector's sections as they were left.
 import { $, $$, emit, on, onClick } from "./dom.js";
-import { chips, describePage, state } from "./page.js";
+import { chips, describePage, model, state } from "./page.js";
 
 const [transcript, inspector, inspection] = ["#transcript", "#inspector", "#inspection"].map((id) => $(id));
 const opened = new Map();
 let position = null;
+let lineage; // The model, and every token up to the selected one.
+
+const lineageNow = () => [model(), ...Array.prototype.slice.call(chips, 0, position + 1).map((chip) => chip.dataset.id)].join();
 
 function select(wanted) {
   position = Math.max(0, Math.min(chips.length - 1, wanted));
   if (!chips[position]) return;
   $(".selected", transcript)?.classList.remove("selected");
   chips[position].classList.add("selected");
+  lineage = lineageNow();
   inspector.hidden = false;
   chips[position].scrollIntoView({ block: "nearest" });
   describePage();
@@ -76,7 +80,13 @@ inspection.addEventListener("htmx:responseError", (event) => {
   emit("inspected");
 });
 
-on("threadChanged", close);
+for (const name of ["threadChanged", "moment"]) {
+  on(name, () => {
+    if (inspector.hidden || $(".selected", transcript)) return;
+    if (lineage === lineageNow()) select(position); // The same token, drawn afresh.
+    else close();
+  });
+}
 on("pageReady", () => {
   const token = new URLSearchParams(location.search).get("token");
   if (token) select(Number(token));

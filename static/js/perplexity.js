@@ -44,6 +44,8 @@ on("moment", ({ detail }) => {
   now = detail;
   learn(detail);
 });
-on("modelChanged", () => history.clear());
-on("branchChanged", () => history.clear());
+// Values are kept by length, so they hold only for as long as the transcript only grows.
+export const forget = () => history.clear();
+on("htmx:beforeRequest", ({ detail }) => /\/(switch|regenerate|edit|fork|thread)$/.test(detail.requestConfig.path) && forget());
+on("modelChanged", forget);
 new ResizeObserver(draw).observe(svg);

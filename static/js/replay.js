@@ -2,7 +2,7 @@
 import { $, $$, emit, getJson, on, onClick } from "./dom.js";
 import { notify } from "./notices.js";
 import { app, base, chips, messageId } from "./page.js";
-import { isKnown, learn } from "./perplexity.js";
+import { forget, isKnown, learn } from "./perplexity.js";
 
 const STEP_MS = 350;
 const bar = $("#replay");
@@ -67,6 +67,7 @@ onClick("[data-replay]", async (button) => {
   }
   Object.assign(slider, { max: moments.length - 1, value: 0 });
   bar.hidden = false;
+  forget();
   $("#top-k").open = true;
   slider.focus();
   show();

@@ -1,13 +1,14 @@
 // The bars of the likeliest next tokens. While a reply is paused, clicking one chooses it.
 import { $, on, onClick, percent } from "./dom.js";
-import { app, base } from "./page.js";
+import { app, base, lastFooter, model } from "./page.js";
 
 const panel = $("#top-k");
 const list = $(".bars", panel);
 
 on("moment", ({ detail: { top, chosen } }) => {
   if (!top?.length || !panel.open) return;
-  const canPick = app.dataset.status === "paused" && chosen === undefined && $("#tail > [hidden]") && !("readOnly" in app.dataset);
+  const isNext = chosen === undefined && $("#tail > [hidden]") && lastFooter()?.dataset.model === model();
+  const canPick = isNext && app.dataset.status === "paused" && !("readOnly" in app.dataset);
   while (list.children.length < top.length) list.append($("template", panel).content.firstElementChild.cloneNode(true));
   const ownPeak = Math.max(...top.map((candidate) => candidate.model_prob));
   top.forEach(({ id, label, prob, model_prob }, i) => {

@@ -40,7 +40,7 @@ function shadeTyped({ start, shades }) {
 function follow() {
   const selection = getSelection();
   const isSelecting = !selection.isCollapsed && transcript.contains(selection.anchorNode);
-  if (following && !isSelecting) transcript.scrollTop = transcript.scrollHeight;
+  if (following && !isSelecting && (isLive() || !$(".selected", transcript))) transcript.scrollTop = transcript.scrollHeight;
 }
 
 function showColour() {
@@ -67,7 +67,7 @@ on("moment", ({ detail }) => {
   if (detail.shades) shadeTyped(detail);
   if (!detail.replayed) follow();
 });
-on("windowMoved", ({ detail }) => highlight(detail));
+on("windowMoved", ({ detail }) => $("#replay").hidden && highlight(detail));
 on("threadChanged", () => {
   edge = {};
   if (isLive()) following = true;

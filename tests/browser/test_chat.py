@@ -72,6 +72,9 @@ def test_a_reply_survives_a_reload_and_shows_in_a_second_tab(page):
     assert stored(page).status == "stopped"
     send(page, "More")
     expect(other.locator("#messages > *")).to_have_count(6)
+    slide(page, top_k=7)
+    expect(other.locator("#top_k")).to_have_value("7")
+    page.click("#stop")
 
 
 def test_pause_step_pick_and_continue(page):
@@ -106,10 +109,10 @@ def test_the_highlight_is_the_true_window(page, size):
         assert window_ids(page) == window
 
 
-def test_reading_is_not_disturbed_by_a_reply(page):
+def test_reading_is_not_disturbed_by_a_reply(open_page):
+    page = open_page(height=450)
     transcript = page.locator("#transcript")
     gap = "t => t.scrollHeight - t.scrollTop - t.clientHeight"
-    ask(page, STORY, max_new_tokens=1)
     start_singing(page, max_new_tokens=500, seconds_per_token=0.05)
     transcript.evaluate(
         "t => { t.scrollTop = 40; getSelection().selectAllChildren(t.querySelector('.body')) }"

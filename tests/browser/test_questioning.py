@@ -58,6 +58,19 @@ def test_the_primer_the_draft_and_a_live_token_can_be_inspected(page):
     page.click("#stop")
 
 
+def test_the_inspector_stays_only_while_its_token_does(page):
+    expect(page.locator("#tail")).to_contain_text("Python")
+    page.locator("#tail .t").last.click()
+    page.fill("#draft", "Bananas are yellow fruit")
+    expect(page.locator("#inspector")).to_be_hidden()
+    start_singing(page, max_new_tokens=200)
+    tokens(page).first.click()
+    page.click("#pause")
+    finish(page)
+    expect(page.locator(".selected")).to_have_count(1)
+    expect(page.locator(".stages")).to_be_visible()
+
+
 def test_attention_is_painted_without_the_sink(paris, reference):
     reply = stored(paris)
     context = reply.context_of(reply.tokens.get(text=" Paris"))
@@ -164,6 +177,7 @@ def test_the_scrubber_drives_the_highlight_and_panels(page, reference):
     reply = stored(page)
     page.click("#perplexity summary")
     press(page, "Replay")
+    expect(page.locator("#replay")).to_be_visible()
     for record in (reply.tokens.get(index=2), reply.tokens.get(index=20)):
         page.fill("#replay input", str(record.index))
         context = reply.context_of(record)

@@ -23,7 +23,7 @@ def play(gpt2, script, settings=None, on_token=None, **options):
 
     settings = Settings(**{"seconds_per_token": 0.01, "repetition_penalty": 1} | (settings or {}))
     generation = Generation(
-        gpt2.vocabulary, [13], settings, 1, emit, gpt2.template.stops, **options
+        gpt2.vocabulary, [13], settings, 1, emit, gpt2.template.stops, looks_ahead=True, **options
     )
     job = generation.run()
     try:
@@ -46,10 +46,17 @@ def test_held_text_appears_when_it_is_no_marker(gpt2):
     assert shown == [(" Hi", 1), ("\n", 4), ("User", 4), (" manual", 4)]
 
 
-@pytest.mark.parametrize(("limit", "ending"), [(60, Ending.EOS), (3, Ending.LENGTH)])
-def test_held_text_appears_at_the_end(gpt2, limit, ending):
-    found, shown = play(gpt2, " Hi\nUser", {"max_new_tokens": limit})
-    assert (found, [text for text, _ in shown]) == (ending, [" Hi", "\n", "User"])
+def test_held_text_appears_at_the_end(gpt2):
+    ending, shown = play(gpt2, " Hi\nUser")
+    assert (ending, [text for text, _ in shown]) == (Ending.EOS, [" Hi", "\n", "User"])
+
+
+def test_a_marker_cut_by_max_new_tokens_is_still_left_out(gpt2):
+    assert play(gpt2, " Hi\nUser: x", {"max_new_tokens": 3}) == (Ending.MARKER, [(" Hi", 1)])
+    assert play(gpt2, " Hi\nUser x", {"max_new_tokens": 2}) == (
+        Ending.LENGTH,
+        [(" Hi", 1), ("\n", 4)],
+    )
 
 
 def test_generated_characters_arrive_whole(gpt2):

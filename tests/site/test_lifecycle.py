@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -45,6 +46,18 @@ def test_the_installed_wheel_answers_offline(tmp_path, gpt2):
         assert client.ask(client.open(), "What is Python?")[1]
         for path in ("/", "/static/js/chat.js", "/models/map?model=gpt2"):
             assert client.get(path).status_code == 200
+
+
+def test_the_worker_takes_up_a_job_that_a_restart_cut_short(tmp_path):
+    """The job is for a map that does not exist, so that it ends at once."""
+    server = Server(tmp_path)
+    server.manage("migrate")
+    jobs = "from django_tasks_db.models import DBTaskResult as Job; from chat.maps import build; "
+    name = f"{socket.gethostname()[:50]}-{server.port}"
+    server.manage("shell", "-c", f"{jobs}build.enqueue(0); Job.objects.get().claim({name!r})")
+    with server:
+        query = f"{jobs}print(Job.objects.get().exception_class_path)"
+        wait_for(lambda: "BuiltMap.DoesNotExist" in server.manage("shell", "-c", query), 90)
 
 
 def require(program):

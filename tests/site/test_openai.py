@@ -21,6 +21,8 @@ def test_models(client):
     with pytest.raises(openai.NotFoundError) as error:
         complete(client, model="gpt-9")
     assert error.value.code == "model_not_found"
+    with pytest.raises(openai.NotFoundError, match="has only"):
+        client.embeddings.create(model="gpt2", input="a")
 
 
 def test_greedy_text_is_that_of_transformers(client, gpt2, reference):
@@ -108,6 +110,7 @@ def test_end_of_text_has_a_logprob_but_no_text(client):
         ({"suffix": "x"}, "suffix"),
         ({"best_of": 3}, "best_of"),
         ({"extra_body": {"min_p": 0.1}}, "min_p"),
+        ({"stop": ""}, "- stop: Value"),
         ({"logprobs": 21}, "logprobs"),
         ({"logit_bias": {"99999": 1}}, "logit_bias"),
         ({"prompt": [50257]}, "prompt"),

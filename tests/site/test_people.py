@@ -54,14 +54,21 @@ def test_looking_makes_no_guest(guest):
     assert User.objects.count() == before
 
 
+def test_a_refused_first_message_leaves_no_claim_on_the_next_guest(server, guest):
+    assert guest.post(f"/c/{uuid4()}/send", data={"text": " "}).status_code == 400
+    write(server.visitor(), "Somebody else's")
+    assert "Somebody else" not in guest.get("/").text
+
+
 def test_rename_and_search(guest):
-    pears, _ = write(guest, "Tell me about pears"), write(guest, "100% apples")
+    pears, _ = write(guest, "Tell me about pears"), write(guest, "100% Äpfel")
     guest.act(pears, "rename", title="Fruit")
 
     def found(query):
         return re.findall(r'/">(.*)</a>', guest.get("/conversations", params={"q": query}).text)
 
-    assert (found("PEARS fruit"), found("%"), found("plums")) == (["Fruit"], ["100% apples"], [])
+    assert (found("PEARS fruit"), found("%"), found("plums")) == (["Fruit"], ["100% Äpfel"], [])
+    assert found("äpfel") == ["100% Äpfel"]
 
 
 def every_path(conversation, message):

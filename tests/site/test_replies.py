@@ -115,6 +115,21 @@ def test_sending_ends_a_paused_reply(guest):
     assert guest.messages(conversation)[1]["status"] == "stopped"
 
 
+def test_step_keeps_to_an_open_reply_and_a_fork_keeps_its_seed(guest):
+    conversation = uuid4()
+    guest.act(conversation, "step", text="Hi", seed=5, max_new_tokens=4, seconds_per_token=0)
+    guest.settled(conversation)
+    guest.act(conversation, "step", text="My next question")
+    reply = guest.settled(conversation)
+    assert (reply["status"], len(guest.messages(conversation))) == ("paused", 2)
+    other = guest.post(f"/c/{conversation}/step", data={"model": "distilgpt2", "token": 1})
+    assert other.status_code == 409
+    guest.act(conversation, f"messages/{reply['id']}/fork", index=0, forced="␣big", seed=77)
+    branch = guest.settled(conversation)
+    assert branch["text"].startswith(" big")
+    assert {t.settings["seed"] for t in Token.objects.filter(message=branch["id"])} == {5}
+
+
 def test_sliders_apply_in_mid_reply_and_the_inspector_knows(guest, reference):
     conversation, reply = sing(guest, seconds_per_token=0.1, max_new_tokens=14)
     list(islice(guest.events(f"/api/messages/{reply}/stream"), 2))

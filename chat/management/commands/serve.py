@@ -39,7 +39,7 @@ class Command(BaseCommand):
 
         class PromptServer(Server):  # type: ignore[misc]
             def listen_success(self, listener: Any) -> None:
-                # Connections inherit this. Without it a token can wait 40 ms for an acknowledgement.
+                # Connections inherit this. Without it a token can wait for an acknowledgement.
                 listener.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 super().listen_success(listener)
 
