@@ -21,6 +21,7 @@ from model_service.apps import library
 from model_service.library import Model
 
 logger = logging.getLogger(__name__)
+MAX_BACKLOG = 200  # Each waiting request holds a thread, and others need some too.
 NO_KEY = "Send an API key as 'Authorization: Bearer KEY'. Make one on your account page."
 
 
@@ -88,8 +89,12 @@ def _explain(error: Exception) -> Refusal:
     return Refusal("Something went wrong on the server.", 500)
 
 
-async def loaded(name: str, missing_status: int = 400) -> Model:
-    """The model, once it is ready."""
-    return await asyncio.wrap_future(
-        library().load(conversations.model_named(name, missing_status))
-    )
+async def loaded(request: Caller, name: str, missing_status: int = 400) -> Model:
+    """The model, once it is ready, unless the caller has too much waiting for it already."""
+    shelved = conversations.model_named(name, missing_status)
+    model = await asyncio.wrap_future(library().load(shelved))
+    if model.engine.backlog(str(request.auth.pk)) >= MAX_BACKLOG:
+        raise Refusal(
+            f"You have {MAX_BACKLOG} prompts waiting. Let some finish.", 429, retry_after=5
+        )
+    return model

@@ -67,7 +67,7 @@ class PerplexityOut(Schema):
 
 @router.post("/tokenize", response=TokensOut)
 async def tokenize(request: Caller, payload: TokenizeIn) -> dict[str, object]:
-    vocabulary = (await loaded(payload.model)).vocabulary
+    vocabulary = (await loaded(request, payload.model)).vocabulary
     ids = await asyncio.to_thread(vocabulary.encode, payload.text)
     pieces = zip(ids, vocabulary.texts(ids), strict=True)
     return {"tokens": [{"id": t, "label": vocabulary.label(t), "text": text} for t, text in pieces]}
@@ -75,7 +75,7 @@ async def tokenize(request: Caller, payload: TokenizeIn) -> dict[str, object]:
 
 @router.post("/next-token", response=NextTokenOut)
 async def next_token(request: Caller, payload: NextTokenIn) -> dict[str, object]:
-    model = await loaded(payload.model)
+    model = await loaded(request, payload.model)
     context, vocabulary = _context(model, payload.prompt, payload), model.vocabulary
     if not context:
         raise Refusal("prompt: It is empty, and the model needs at least one token.")
@@ -100,7 +100,7 @@ async def next_token(request: Caller, payload: NextTokenIn) -> dict[str, object]
 
 @router.post("/perplexity", response=PerplexityOut)
 async def perplexity(request: Caller, payload: PerplexityIn) -> dict[str, object]:
-    model, value = await loaded(payload.model), None
+    model, value = await loaded(request, payload.model), None
     if context := _context(model, payload.text, payload):
         job = metrics.score(context)
         value = metrics.perplexity(

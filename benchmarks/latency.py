@@ -108,6 +108,10 @@ async def run(bench: Bench) -> None:
                     await api.post("/v1/completions", json={"prompt": bench.passage(1000)})
                 ).read()
 
+            async def other_models() -> None:
+                for model in ("gpt2-medium", "SmolLM2-135M-Instruct"):
+                    await api.post("/v1/completions", json={"model": model, "prompt": "Hello"})
+
             await responsiveness(bench, visitor)
             await pace(visitor, "A reply far past its window, panels open")
             await pace(visitor, "The same, beside 8 loops of 1,000-token prompts", *[flood] * 8)
@@ -119,3 +123,4 @@ async def run(bench: Bench) -> None:
                 lambda: removal(curious, position, whole=True),
                 lambda: curious.timed("inspect", position=bench.random.randrange(1, position)),
             )
+            await pace(visitor, "A reply while two other models load and answer", other_models)

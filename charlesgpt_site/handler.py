@@ -27,10 +27,11 @@ class Handler(ASGIHandler):
             signal.disconnect(reset_queries)
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        if scope["type"] != "http":
-            return await send({"type": "websocket.close"})  # type: ignore[no-any-return]
-        node.adopt_loop()
-        return await self.handle(scope, receive, send)
+        if scope["type"] == "http":
+            node.adopt_loop()
+            await self.handle(scope, receive, send)
+        else:
+            await send({"type": "websocket.close"})
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
         return await in_thread(self.get_response)(request)

@@ -6,7 +6,8 @@ from typing import ParamSpec, TypeVar
 
 from channels.db import DatabaseSyncToAsync
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 
 # A request holds its thread while it waits for the model. Threads are made only when none is idle.
 _pool = ThreadPoolExecutor(max_workers=512, thread_name_prefix="request")

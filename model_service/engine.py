@@ -36,6 +36,9 @@ class Engine:
         self._inbox.put(task)
         return task.future
 
+    def backlog(self, owner: str) -> int:
+        return sum(task.owner == owner for task in list(self.tasks))
+
     @torch.inference_mode()
     def _serve(self) -> None:
         timeout: float | None = None

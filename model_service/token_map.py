@@ -105,7 +105,7 @@ def _place(similarity: Floats, fitted: Floats) -> Floats:
 def _spread(points: Floats) -> Floats:
     """Scale to 0..1, half by distance and half by rank, or a few far islands take all the room."""
     ranks = np.stack([np.searchsorted(np.sort(axis), axis) for axis in points.T], axis=1)
-    return np.asarray((points - points.min(0)) / np.ptp(points, axis=0) + ranks / len(points)) / 2
+    return np.asarray(((points - points.min(0)) / np.ptp(points, axis=0) + ranks / len(points)) / 2)
 
 
 def _unit(vectors: Floats) -> Floats:

@@ -27,7 +27,7 @@ def get_model(request: Caller, name: str) -> shapes.Json:
 
 @v1.post("/completions")
 async def complete(request: Caller, payload: CompletionRequest) -> Any:
-    model = await loaded(payload.model, 404)
+    model = await loaded(request, payload.model, 404)
     prompts = await asyncio.to_thread(_prompts, model.vocabulary, payload)
     owner = str(request.auth.pk)
     run = Run(
@@ -39,7 +39,7 @@ async def complete(request: Caller, payload: CompletionRequest) -> Any:
 @v1.post("/chat/completions")
 async def chat(request: Caller, payload: ChatRequest) -> Any:
     """The messages follow the model's own template, or the primer if it has none."""
-    model = await loaded(payload.model, 404)
+    model = await loaded(request, payload.model, 404)
     prompt = await asyncio.to_thread(model.template.prompt, [m.as_pair() for m in payload.messages])
     limit = payload.max_completion_tokens or payload.max_tokens or max(1, MAX_CONTEXT - len(prompt))
     owner, stops = str(request.auth.pk), model.template.stops

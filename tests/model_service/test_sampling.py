@@ -89,7 +89,7 @@ def test_draws_are_uniform_and_fixed_for_stored_seeds():
 
 @given(st.integers(0, 1000), st.integers(1, 5000), st.integers(1, 3000))
 def test_largest_is_a_stable_sort(seed, size, count):
-    values = np.random.default_rng(seed).integers(0, 300, size).astype(np.float32)
+    values = np.random.default_rng(seed).integers(-150, 150, size).astype(np.float32)
     assert largest(values, count).tolist() == np.argsort(-values, kind="stable")[:count].tolist()
 
 

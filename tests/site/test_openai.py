@@ -1,4 +1,6 @@
 import math
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import openai
 import pytest
@@ -9,7 +11,7 @@ from tests.texts import STORY, TOLERANCE
 @pytest.fixture
 def client(server, member):
     key = member.headers["Authorization"].split()[1]
-    return openai.OpenAI(base_url=f"{server.url}/v1", api_key=key, max_retries=0)
+    return openai.OpenAI(base_url=f"{server.url}/v1", api_key=key, max_retries=0, timeout=120)
 
 
 def complete(client, prompt="Once upon a time", **options):
@@ -147,3 +149,13 @@ def test_a_client_that_leaves_frees_its_place(client, stream):
         with pytest.raises(openai.APITimeoutError):
             complete(client, timeout=1, **options)
     assert complete(client, timeout=60).choices
+
+
+def test_a_backlog_is_refused_quickly(client):
+    options = {"max_tokens": 1000, "logit_bias": {"50256": -100}, "stream": True}
+    with complete(client, n=128, **options), ThreadPoolExecutor() as pool:
+        pool.submit(complete, client, n=128, timeout=4, **options)
+        time.sleep(2)
+        with pytest.raises(openai.RateLimitError) as error:
+            complete(client)
+    assert error.value.response.headers["Retry-After"] == "5"

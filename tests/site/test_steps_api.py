@@ -72,6 +72,10 @@ def test_bad_input_is_a_clear_400(member):
     check_bad_input(member)
 
 
+def test_a_conversation_needs_no_settings(member):
+    assert member.post("/api/conversations").json()["settings"]["temperature"] == 0.3
+
+
 def test_a_session_needs_its_csrf_token(server, guest):
     assert guest.call("/api/chat/tokenize", text="a")["tokens"][0]["id"] == 64
     del guest.headers["X-CSRFToken"]
