@@ -3,6 +3,8 @@
 import gc
 import json
 import logging
+import os
+import sys
 import threading
 import time
 from collections.abc import Iterable
@@ -111,6 +113,8 @@ class Library:
         return shelf.template
 
     def _load(self, shelf: Shelf, future: Future[Model]) -> None:
+        if self.engine and sys.platform == "linux":  # Where a thread has a priority of its own.
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
         try:
             folder = self._download(shelf)
             shelf.status, shelf.progress = f"Loading {shelf.name}…", None

@@ -124,12 +124,12 @@ def penalise(prediction: Prediction, context: Sequence[int], settings: Settings)
         shift = prediction.shift if settings.penalty_rule == "classic" else 0.0
         values = scores[seen] + shift
         scores[seen] = np.where(values < 0, values * penalty, values / penalty) - shift
-    return np.asarray(scores)
+    return scores
 
 
 def softmax(scores: Floats, temperature: float) -> Floats:
     if temperature < GREEDY_BELOW:
-        return (np.arange(len(scores)) == scores.argmax()).astype(np.float64)
+        return np.asarray(np.arange(len(scores)) == scores.argmax(), np.float64)
     weights = np.exp((scores.astype(np.float64) - scores.max()) / temperature)
     return np.asarray(weights / weights.sum())
 

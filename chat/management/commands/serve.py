@@ -1,3 +1,4 @@
+import os
 import socket
 from importlib import import_module
 from typing import Any
@@ -52,3 +53,4 @@ class Command(BaseCommand):
             checkpoints.interrupt_all()
         if server.abort_start:
             raise CommandError(f"Cannot listen on {host}:{port}. Choose another with --port.")
+        os._exit(0)  # A normal exit would wait for threads whose requests can no longer finish.
