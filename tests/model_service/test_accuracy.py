@@ -141,7 +141,14 @@ def test_the_plain_torch_path(gpt2, reference, story):
     check_inspection(plain, reference, story[:40])
 
 
-@pytest.mark.parametrize("source", ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "openai-community/gpt2-medium",
+        "distilbert/distilgpt2",
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+    ],
+)
 def test_other_models(source, library, gpt2):
     others = Library([source], weight_bytes=10**10, cache_bytes=10**9)
     others.engine = library.engine
