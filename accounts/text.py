@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 
 from accounts.refusals import Refusal
 
-MAX_MESSAGE = 50_000  # Characters: ten times the largest window.
+MAX_TEXT = 1_000_000  # Characters, for any text. A message has a lower limit.
 
 
 def _storable(text: str) -> str:
@@ -22,14 +22,19 @@ def short_text(limit: int) -> Any:
     return field
 
 
-Text = Annotated[str, short_text(1_000_000)]
+Text = Annotated[str, short_text(MAX_TEXT)]
 
 
-def checked(text: str, limit: int = MAX_MESSAGE) -> str:
+def check_length(text: str, limit: int) -> None:
+    if len(text) > limit:
+        message = f"That is {len(text):,} characters long, and the limit is {limit:,}."
+        raise Refusal(message, field="text")
+
+
+def checked(text: str, limit: int = MAX_TEXT) -> str:
     """Text from a form or a query, with a browser's line ends undone."""
     text = text.replace("\r\n", "\n")
-    if len(text) > limit:
-        raise Refusal(f"That is {len(text):,} characters long, and the limit is {limit:,}.")
+    check_length(text, limit)
     try:
         return _storable(text)
     except ValueError as error:

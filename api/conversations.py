@@ -23,7 +23,15 @@ from model_service.tokens import Vocabulary
 
 router = Router(tags=["conversations"])
 LOAD_SECONDS = 600
-DEFAULTS = Settings()
+
+
+class ConversationIn(Settings):
+    memory: conversations.Sources = Field(
+        default=[], description="Where to recall from: turns, conversations, or a collection's id."
+    )
+
+
+DEFAULTS = ConversationIn()
 
 
 class MessageOut(Schema):
@@ -40,6 +48,7 @@ class ConversationOut(Schema):
     id: UUID
     title: str
     settings: Settings
+    memory: conversations.Sources
     messages: list[MessageOut]
 
 
@@ -53,11 +62,12 @@ class SentOut(Schema):
 
 
 @router.post("/conversations", response=ConversationOut)
-def create(request: Caller, payload: Settings = DEFAULTS) -> dict[str, Any]:
+def create(request: Caller, payload: ConversationIn = DEFAULTS) -> dict[str, Any]:
     settings = conversations.parse_settings(payload.model_dump())
-    return _describe(
-        Conversation.objects.create(owner=request.auth, settings=settings.model_dump())
-    )
+    conversation = Conversation(owner=request.auth, settings=settings.model_dump())
+    conversations.choose_memory(conversation, payload.memory)
+    conversation.save()
+    return _describe(conversation)
 
 
 @router.get("/conversations/{uuid:conversation_id}", response=ConversationOut)
@@ -70,7 +80,9 @@ def read(request: Caller, conversation_id: UUID) -> dict[str, Any]:
 def send(request: Caller, conversation_id: UUID, payload: MessageIn) -> dict[str, Any]:
     conversation = _own(request, conversation_id)
     library().template(conversations.settings_of(conversation).model, wait=LOAD_SECONDS)
-    reply = replies.send(conversation, payload.text, replies.Manner())
+    reply = replies.send(
+        conversation, replies.prepare(conversation, payload.text), replies.Manner()
+    )
     return {"id": reply.pk, "stream_url": f"/api/messages/{reply.pk}/stream"}
 
 
@@ -134,6 +146,7 @@ def _describe(conversation: Conversation) -> dict[str, Any]:
         "id": conversation.pk,
         "title": conversation.title,
         "settings": conversations.settings_of(conversation),
+        "memory": conversation.memory,
         "messages": Tree(conversation).branch(conversation.leaf_id),
     }
 

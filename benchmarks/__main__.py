@@ -6,7 +6,7 @@ import random
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, classroom, completions, engine, latency, pages
+from benchmarks import accuracy, classroom, completions, engine, latency, memory, pages
 from benchmarks.common import Bench
 
 PARTS = {
@@ -14,6 +14,8 @@ PARTS = {
     "classroom": classroom.run,
     "latency": latency.run,
     "pages": pages.run,
+    "facts": memory.facts,
+    "recall": memory.speed,
     "engine": engine.run,
     "accuracy": accuracy.run,
 }

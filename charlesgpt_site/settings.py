@@ -33,6 +33,23 @@ MODELS = env_list(
 MODEL_MEMORY_MB = int(env("MODEL_MEMORY_MB", 2500))
 CACHE_MEMORY_MB = int(env("CACHE_MEMORY_MB", 750))
 
+
+# For a guest, and for a member. CHARLESGPT_GUEST_STORED_MB changes the first of `stored_mb`.
+_LIMITS = {
+    "message_chars": (50_000, 50_000),
+    "upload_mb": (20, 100),
+    "unpacked_mb": (100, 400),
+    "stored_mb": (100, 2_000),
+    "streams": (20, 100),
+    "replies": (4, 16),
+    "jobs": (20, 200),
+    "requests_per_minute": (3_000, 12_000),
+}
+LIMITS = {
+    kind: {name: int(env(f"{kind}_{name}".upper(), pair[i])) for name, pair in _LIMITS.items()}
+    for i, kind in enumerate(("guest", "member"))
+}
+
 DEBUG = env("DEBUG") == "1"
 SECRET_KEY = env("SECRET_KEY") or stored_secret(DATA_DIR / "secret_key")
 HOSTS = env_list("HOSTS")
@@ -40,6 +57,7 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *HOSTS]
 
 INSTALLED_APPS = [
     "chat",
+    "memory",
     "accounts",
     "model_service",
     "allauth",
@@ -96,6 +114,8 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
         "timeout": 20,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
     }
+DATA_UPLOAD_MAX_MEMORY_SIZE = 12 * 10**6  # A million characters, percent-encoded.
+DATA_UPLOAD_MAX_NUMBER_FILES = 200
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TASKS = {"default": {"BACKEND": "django_tasks_db.DatabaseBackend"}}
 

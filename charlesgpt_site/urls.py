@@ -10,6 +10,7 @@ admin.site.site_header = admin.site.site_title = "CharlesGPT admin"
 
 urlpatterns = [
     path("", include("chat.urls")),
+    path("memory/", include("memory.urls")),
     path("accounts/", include("accounts.urls")),
     path("api/", api.urls),
     path("v1/", v1.urls),

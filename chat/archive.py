@@ -18,6 +18,7 @@ from accounts.models import User
 from accounts.refusals import Refusal, invalid
 from accounts.text import Text, short_text
 from chat.models import ACTIVE, Conversation, Message, Role, Status, Token
+from chat.notes import Recall
 from chat.transcript import Tree
 from model_service.settings import MAX_CONTEXT, MAX_SEED, Settings
 
@@ -68,6 +69,7 @@ class SavedMessage(Strict):
     ending: Literal["", "eos", "length", "marker"]
     first_token_at: AwareDatetime | None
     finished_at: AwareDatetime | None
+    recall: Annotated[Recall, AfterValidator(Recall.for_others)] | None = None
     records: list[SavedToken]
 
     @model_validator(mode="after")

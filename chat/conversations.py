@@ -3,19 +3,26 @@
 import re
 import textwrap
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest
+from pydantic import Field
 
 from accounts import guests
 from accounts.models import User
 from accounts.refusals import Refusal
 from chat import node
-from chat.models import ACTIVE, Conversation, Message
+from chat.models import ACTIVE, Conversation, Message, Recollection
+from memory import indexes
+from memory.models import Document
+from memory.search import encoders
 from model_service.apps import library
 from model_service.settings import DEFAULT_MODEL, Settings
+
+Source = Literal["turns", "conversations"] | Annotated[int, Field(ge=1, lt=2**63)]
+Sources = Annotated[list[Source], Field(max_length=250)]  # A number is a collection's id.
 
 
 def owned_by(user: User | None) -> QuerySet[Conversation]:
@@ -76,17 +83,37 @@ def configure(conversation: Conversation, settings: Settings) -> None:
             node.tell(pk, "settings", settings=conversation.settings)
 
 
+def choose_memory(conversation: Conversation, sources: Sources) -> None:
+    if sources:
+        encoders.prepare()
+    if conversation.memory != sources:
+        conversation.memory = sources
+        if conversation.is_saved:
+            conversation.save(update_fields=["memory"])
+
+
+def delete(conversation: Conversation) -> None:
+    holders = Recollection.objects.filter(conversation=conversation)
+    collection = holders.values_list("collection", flat=True).first()
+    conversation.delete()
+    if collection:
+        indexes.drop(collection)
+
+
 def rename(conversation: Conversation, title: str) -> None:
     if not title.strip():
         raise Refusal("A title cannot be blank.")
     conversation.title = " ".join(title.split())
     conversation.save(update_fields=["title"])
+    Document.objects.filter(recollection__conversation=conversation).update(name=conversation.title)
 
 
 @transaction.atomic
 def adopt_guest(request: HttpRequest, user: User, **_: Any) -> None:
     """On signing up or in, take over what this browser wrote as a guest."""
     if guest := guests.guest_of(request):
+        Message.objects.filter(conversation__owner=guest).update(remembered=0)  # To be read anew.
         guest.conversations.update(owner=user)
+        guest.collections.filter(is_chat=False).update(owner=user)
         guest.delete()
         del request.session[guests.SESSION_KEY]

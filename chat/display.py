@@ -7,6 +7,7 @@ from django.utils.safestring import SafeString
 
 from chat.formats import FIGURES, Figures, chips
 from chat.models import Message, Role, Status, Token
+from chat.notes import Recall
 from chat.transcript import Entry
 from model_service.tokens import Vocabulary
 
@@ -31,6 +32,7 @@ class Footer:
         self.id, self.is_reply = str(message.pk), message.role == Role.ASSISTANT
         self.status, self.is_live = str(message.status), message.is_active
         self.can_continue = message.can_continue
+        self.recall = Recall(**message.recall) if message.recall else None
         self.summary = ENDINGS.get(message.ending or message.status, "")
         if self.is_reply and not message.is_active:
             count = len(message.token_ids)

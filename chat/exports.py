@@ -18,7 +18,7 @@ def markdown(conversation: Conversation, transcript: Transcript) -> str:
         is_reply = message.role == Role.ASSISTANT
         text = message.text.removeprefix(" ") if is_reply else message.text
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-        heading = f"CharlesGPT (seed {message.seed})" if is_reply else "User"
+        heading = f"CharlesGPT (seed {message.seed})" if is_reply else message.role.title()
         sections.append(f"## {heading}\n\n{fence}text\n{text}\n{fence}")
     return "\n\n".join(sections) + "\n"
 

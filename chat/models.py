@@ -4,9 +4,11 @@ from typing import Self
 
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Length
 from django.utils import timezone
 
 from accounts.models import User
+from memory.models import Document
 from model_service.generation import Choice
 from model_service.settings import Settings
 
@@ -24,9 +26,11 @@ class Status(models.TextChoices):
 class Role(models.TextChoices):
     USER = "user"
     ASSISTANT = "assistant"
+    NOTES = "notes"
 
 
 ACTIVE = (Status.QUEUED, Status.GENERATING)
+UNREMEMBERED = Q(remembered__lt=Length("text"))
 
 
 class Conversation(models.Model):
@@ -36,6 +40,7 @@ class Conversation(models.Model):
     owner = models.ForeignKey(User, models.CASCADE, related_name="conversations", db_index=False)
     title = models.CharField(max_length=120, blank=True)
     settings = models.JSONField(default=dict)
+    memory = models.JSONField(default=list, help_text="The sources to recall from. Empty is off.")
     leaf = models.ForeignKey("Message", models.DO_NOTHING, null=True, related_name="+")
     original = models.ForeignKey("self", models.CASCADE, null=True, related_name="shares")
     opens_at = models.BigIntegerField(null=True, help_text="The token that a share opens at.")
@@ -69,6 +74,8 @@ class Message(models.Model):
     model = models.CharField(max_length=200)
     settings = models.JSONField(help_text="As they were when the message began.")
     created = models.DateTimeField(default=timezone.now)
+    recall = models.JSONField(null=True, help_text="On notes, or on the message that got none.")
+    remembered = models.IntegerField(default=0, help_text="The characters that memory has read.")
 
     # The rest is for replies.
     revision = models.CharField(max_length=64, blank=True)
@@ -84,6 +91,7 @@ class Message(models.Model):
 
     class Meta:
         ordering = ("id",)
+        indexes = (models.Index(fields=["conversation"], condition=UNREMEMBERED, name="unread"),)
         constraints = (
             models.UniqueConstraint(
                 fields=["conversation"], condition=Q(status__in=ACTIVE), name="one_active_reply"
@@ -177,6 +185,12 @@ class Token(models.Model):
     def fields(self) -> dict[str, object]:
         """Everything but the row's own id and its message."""
         return {field.name: getattr(self, field.name) for field in self._meta.fields[2:]}
+
+
+class Recollection(Document):
+    """A conversation as memory holds it. It goes when the conversation does."""
+
+    conversation = models.OneToOneField(Conversation, models.CASCADE)
 
 
 class BuiltMap(models.Model):

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
+from accounts import limits
 from accounts.refusals import Refusal
-from accounts.text import MAX_MESSAGE
-from chat import checkpoints, conversations, leases, node
+from accounts.text import check_length
+from chat import checkpoints, conversations, leases, node, notes
 from chat.models import ACTIVE, Conversation, Message, Role, Status, Token
+from chat.notes import Recall
 from chat.runner import Runner
 from chat.transcript import Transcript, Tree
 from model_service.apps import library
@@ -29,16 +31,34 @@ class Manner:
     scored: bool = False  # Somebody is watching the perplexity.
 
 
-def send(conversation: Conversation, text: str, manner: Manner) -> Message:
+@dataclass(frozen=True)
+class Question:
+    text: str
+    notes: str
+    recall: Recall | None
+
+
+def prepare(conversation: Conversation, text: str, replacing: Message | None = None) -> Question:
+    """Check a message and recall its notes. That takes a while, so call it in no transaction."""
+    if not text.strip():
+        raise Refusal("Type a message first.", field="text")
+    owner = conversation.owner if conversation.owner_id else None
+    check_length(text, limits.of(owner).message_chars)
+    parent_id = _place_of(replacing) if replacing else conversation.leaf_id
+    return Question(text, *notes.find(conversation, parent_id, text))
+
+
+def send(conversation: Conversation, question: Question, manner: Manner) -> Message:
     with _turn(conversation):
-        conversation.title = conversation.title or conversations.title_for(text)
-        return _ask(conversation, conversation.leaf_id, text, manner)
+        conversation.title = conversation.title or conversations.title_for(question.text)
+        return _ask(conversation, conversation.leaf_id, question, manner)
 
 
 def edit(conversation: Conversation, message: Message, text: str, manner: Manner) -> Message:
+    question = prepare(conversation, text, message)
     halt(conversation, Status.STOPPED)
     with _turn(conversation):
-        return _ask(conversation, message.parent_id, text, manner)
+        return _ask(conversation, _place_of(message), question, manner)
 
 
 def regenerate(conversation: Conversation, reply: Message, manner: Manner) -> Message:
@@ -137,18 +157,26 @@ def _turn(conversation: Conversation) -> Iterator[None]:
         yield
 
 
-def _ask(conversation: Conversation, parent_id: int | None, text: str, manner: Manner) -> Message:
-    if not text.strip():
-        raise Refusal("Type a message first.", field="text")
-    if len(text) > MAX_MESSAGE:
-        raise Refusal(f"A message can hold {MAX_MESSAGE:,} characters at most.", field="text")
+def _place_of(message: Message) -> int | None:
+    """The message that a turn follows. Its notes are part of the turn."""
+    parent = message.parent
+    return parent.parent_id if parent and parent.role == Role.NOTES else message.parent_id
+
+
+def _ask(
+    conversation: Conversation, parent_id: int | None, question: Question, manner: Manner
+) -> Message:
     _end_pause(conversation)
-    settings = conversations.settings_of(conversation)
-    question = _message(conversation, parent_id, Role.USER, settings)
-    question.text = text
-    question.token_ids = library().template(settings.model).part(Role.USER, text).body
-    question.save()
-    return _start(conversation, blank_reply(conversation, question.pk), manner)
+    settings, recall = conversations.settings_of(conversation), question.recall
+    record = recall.model_dump() if recall else None
+    for role, text in ((Role.NOTES, question.notes), (Role.USER, question.text)):
+        if text:
+            message = _message(conversation, parent_id, role, settings)
+            message.text, message.recall = text, record
+            message.token_ids = library().template(settings.model).part(role, text).body
+            message.save()
+            parent_id, record = message.pk, None
+    return _start(conversation, blank_reply(conversation, parent_id), manner)
 
 
 def _message(

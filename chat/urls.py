@@ -1,10 +1,11 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from chat.views import actions, branches, inspector, pages, panels, sharing, streams
+from chat.views import actions, branches, inspector, notes, pages, panels, sharing, streams
 
 message = [
     path("stream", streams.reply),
     path("replay", panels.replay),
+    path("recall", notes.recall),
     path("editor", actions.editor),
     path("edit", actions.edit),
     path("regenerate", actions.regenerate),
@@ -41,6 +42,7 @@ urlpatterns = [
     path("", pages.home, name="home"),
     path("healthz", pages.health),
     path("conversations", pages.listing, name="conversations"),
+    path("conversations/remember", notes.read_conversations, name="read_conversations"),
     path("import", sharing.upload, name="import"),
     path("models/status", pages.model_status, name="model_status"),
     path("models/map", panels.token_map),

@@ -45,6 +45,7 @@ class Template:
         encode = vocabulary.encode
         lines = {"user": "\nUser:", "assistant": "\nCharlesGPT:", "system": "\nNotes:"}
         labels = {role: encode(line) for role, line in lines.items()}
+        labels["notes"] = labels["system"]
         opening = [
             Part("user", encode("User:"), encode(" Introduce yourself")),
             Part("assistant", labels["assistant"], encode(" " + PRIMER)),
@@ -64,10 +65,20 @@ class Template:
         if not first.endswith(user):
             raise ValueError("its chat template does not open with a system message")
         encode = vocabulary.encode_markup
-        system = between("system", "user")[0]
-        labels = {"user": encode(user), "assistant": encode(assistant), "system": encode(system)}
-        preamble = encode(first.removesuffix(user).removeprefix(system))
-        return cls(vocabulary, [Part("system", labels["system"], preamble)], labels, "", ())
+        start, system = between("system", "user")[0], between("user", "system", "user")[1]
+        lines = {
+            "user": user,
+            "assistant": assistant,
+            "system": system,
+            "notes": f"{system}Notes: ",
+        }
+        labels = {role: encode(line) for role, line in lines.items()}
+        preamble = encode(first.removesuffix(user).removeprefix(start))
+        return cls(vocabulary, [Part("system", encode(start), preamble)], labels, "", ())
+
+    @property
+    def is_plain(self) -> bool:
+        return bool(self.stops)
 
     @property
     def opening_ids(self) -> list[int]:
@@ -81,6 +92,7 @@ class Template:
     def prompt(self, messages: list[tuple[str, str]]) -> list[int]:
         """The input that asks for a reply to these (role, text) messages."""
         parts = [self.part(role, text) for role, text in messages]
-        replaces_opening = self.opening[0].role == "system" == parts[0].role
-        opening = [] if replaces_opening else self.opening_ids
+        opening = self.opening_ids
+        if self.opening[0].role == "system" == parts[0].role:
+            opening = self.opening[0].label + parts.pop(0).body
         return opening + [t for part in parts for t in part.ids] + self.labels["assistant"]

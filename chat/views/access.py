@@ -6,12 +6,17 @@ from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, QueryDict
 from django.middleware.csrf import get_token
 from django.shortcuts import get_object_or_404
+from pydantic import TypeAdapter
 
-from accounts import guests
+from accounts import guests, limits
+from accounts.models import User
 from accounts.refusals import Refusal
+from accounts.text import checked
 from chat import conversations
 from chat.models import Conversation, Message, Role
 from model_service.settings import Settings
+
+SOURCES = TypeAdapter(conversations.Sources)
 
 
 def own(request: HttpRequest, pk: UUID) -> Conversation:
@@ -62,6 +67,22 @@ def settings_in(request: HttpRequest, conversation: Conversation) -> Settings:
     saved, given = conversations.settings_of(conversation), values(request)
     changes = {name: given[name] or None for name in Settings.model_fields if name in given}
     return conversations.parse_settings(saved.model_dump() | changes) if changes else saved
+
+
+def configure(request: HttpRequest, conversation: Conversation) -> Settings:
+    """Save what the page's controls say."""
+    settings = settings_in(request, conversation)
+    conversations.configure(conversation, settings)
+    if "memory" in request.POST:
+        conversations.choose_memory(
+            conversation, SOURCES.validate_python(request.POST["memory"].split())
+        )
+    return settings
+
+
+def draft(request: HttpRequest) -> str:
+    user = request.user if isinstance(request.user, User) else None
+    return checked(values(request).get("text", ""), limits.of(user).message_chars)
 
 
 def number(request: HttpRequest, name: str) -> int | None:

@@ -22,13 +22,14 @@ MAX_FORCED = 2_000  # Characters.
 
 @require_POST
 def send(request: HttpRequest, pk: UUID, steps: int | None = None) -> HttpResponse:
-    conversation, text = access.own_or_new(request, pk), checked(request.POST.get("text", ""))
-    _configure(request, conversation)
+    conversation = access.own_or_new(request, pk)
+    access.configure(request, conversation)
+    question = replies.prepare(conversation, access.draft(request))
     with transaction.atomic():
         if not conversation.is_saved:
             conversation.owner = guests.owner(request)
             conversation.save(force_insert=True)
-        replies.send(conversation, text, _manner(request, steps))
+        replies.send(conversation, question, _manner(request, steps))
     return trigger_client_event(thread.update(request, conversation), "sent")
 
 
@@ -40,7 +41,7 @@ def step(request: HttpRequest, pk: UUID) -> HttpResponse:
     is_open = reply and (reply.is_active or reply.status == Status.PAUSED)
     if not reply or (request.POST.get("text", "").strip() and not is_open):
         return send(request, pk, steps=1)
-    _configure(request, conversation)
+    access.configure(request, conversation)
     if "token" in request.POST and conversation.settings["model"] != reply.model:
         raise Refusal(
             f"{reply.model} is writing this reply. Choose that model to pick its tokens.", 409
@@ -68,7 +69,7 @@ def refresh(request: HttpRequest, pk: UUID) -> HttpResponse:
     settings = access.settings_in(request, conversation)
     if conversation.is_saved and settings.model != conversations.settings_of(conversation).model:
         replies.halt(conversation, Status.PAUSED)
-    conversations.configure(conversation, settings)
+    access.configure(request, conversation)
     return thread.update(request, conversation, whole=True)
 
 
@@ -117,16 +118,12 @@ def switch(request: HttpRequest, pk: UUID, message_id: int) -> HttpResponse:
     return thread.update(request, conversation)
 
 
-def _configure(request: HttpRequest, conversation: Conversation) -> None:
-    conversations.configure(conversation, access.settings_in(request, conversation))
-
-
 def _target(
     request: HttpRequest, pk: UUID, message_id: int, role: Role
 ) -> tuple[Conversation, Message]:
     conversation = access.own(request, pk)
     message = access.message_in(conversation, message_id, role)
-    _configure(request, conversation)
+    access.configure(request, conversation)
     return conversation, message
 
 

@@ -19,7 +19,7 @@ async def draw(request: HttpRequest, pk: UUID, message_id: int) -> HttpResponse:
 
     def find() -> tuple[Conversation, Message]:
         conversation = access.own(request, pk)
-        conversations.configure(conversation, access.settings_in(request, conversation))
+        access.configure(request, conversation)
         return conversation, access.message_in(conversation, message_id, Role.ASSISTANT)
 
     conversation, reply = await in_thread(find)()

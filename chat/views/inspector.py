@@ -74,5 +74,5 @@ def _locate(request: HttpRequest, conversation: Conversation) -> tuple[Transcrip
     if (live := transcript.last) and live.is_active and position >= len(transcript.ids):
         replies.await_saved(live, position - transcript.entries[-1].body_start)
         transcript = Transcript.of(conversation, settings.model, live.pk)
-    transcript.add_draft(checked(access.values(request).get("text", "")))
+    transcript.add_draft(access.draft(request))
     return transcript, inspector.subject_at(transcript, position, settings)

@@ -17,6 +17,7 @@ from chat.controls import controls
 from chat.models import Conversation, Status
 from chat.transcript import Transcript
 from chat.views import access, thread
+from memory.documents import collections_of
 from model_service.apps import library
 from model_service.library import Unavailable
 from model_service.settings import DEFAULT_MODEL
@@ -54,6 +55,8 @@ def _page(
     settings = conversations.settings_of(conversation)
     context |= thread.base(conversation) | _status(settings.model)
     context |= {"controls": controls(settings), "access": Access.current()}
+    if conversation.original_id is None:
+        context["collections"] = collections_of(guests.visitor(request)).filter(is_chat=False)
     try:
         transcript = Transcript.of(conversation, settings.model, conversation.leaf_id)
     except Unavailable:
@@ -86,7 +89,7 @@ def rename(request: HttpRequest, pk: UUID) -> HttpResponse:
 def delete(request: HttpRequest, pk: UUID) -> HttpResponse:
     conversation = access.own(request, pk)
     replies.halt(conversation, Status.STOPPED)
-    conversation.delete()
+    conversations.delete(conversation)
     return HttpResponseClientRedirect("/")
 
 

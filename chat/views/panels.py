@@ -9,7 +9,6 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import trigger_client_event
 
-from accounts.text import checked
 from chat import conversations, inspector, maps, moments, node
 from chat.models import Role
 from chat.transcript import Transcript
@@ -24,11 +23,12 @@ from model_service.settings import Settings
 def configure(request: HttpRequest, pk: UUID) -> HttpResponse:
     """Save the settings, and say where they put the window over the page's tokens."""
     conversation = access.own_or_new(request, pk)
-    settings = access.settings_in(request, conversation)
-    conversations.configure(conversation, settings)
+    settings = access.configure(request, conversation)
     window = moments.of_window(settings.window, access.number(request, "tokens") or 0)
     response = trigger_client_event(HttpResponse(status=204), "windowMoved", window)
-    return trigger_client_event(response, "settingsSaved", {"settings": settings.model_dump()})
+    return trigger_client_event(
+        response, "settingsSaved", {"settings": thread.controls(conversation)}
+    )
 
 
 @require_POST
@@ -42,7 +42,7 @@ def preview(request: HttpRequest, pk: UUID) -> HttpResponse:
     if transcript.last and transcript.last.is_active:
         node.tell(transcript.last.pk, "watch", perplexity="perplexity" in panels)
         return trigger_client_event(HttpResponse(status=204), "live")
-    context = thread.tail(transcript, settings, checked(request.POST.get("text", "")))
+    context = thread.tail(transcript, settings, access.draft(request))
     try:
         owner = access.engine_owner(request, conversation)
         context["moment"] |= _measure(transcript, settings, panels, owner, str(pk))

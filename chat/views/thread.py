@@ -26,6 +26,12 @@ def base(conversation: Conversation) -> dict[str, Any]:
     return {"conversation": conversation, "base": url, "read_only": bool(conversation.original_id)}
 
 
+def controls(conversation: Conversation) -> dict[str, Any]:
+    """The values for the settings panel."""
+    memory = " ".join(map(str, conversation.memory))
+    return conversations.settings_of(conversation).model_dump() | {"memory": memory}
+
+
 def tail(transcript: Transcript, settings: Settings, draft: str) -> dict[str, Any]:
     entry = transcript.add_draft(draft)
     return {
@@ -45,7 +51,7 @@ def update(
         transcript = Transcript.of(conversation, settings.model, conversation.leaf_id)
     except Unavailable:
         response = reswap(HttpResponse(), "none")
-        return trigger_client_event(response, "settingsAre", settings.model_dump())
+        return trigger_client_event(response, "settingsAre", controls(conversation))
     first = next(
         (i for i, e in enumerate(transcript.entries) if e.message and e.message.pk == shown), 0
     )
@@ -59,5 +65,5 @@ def update(
         trigger_client_event(response, "conversationsChanged")
     trigger_client_event(response, "threadUpdated", {"isNews": not whole}, after="settle")
     if not first:
-        trigger_client_event(response, "settingsAre", settings.model_dump())
+        trigger_client_event(response, "settingsAre", controls(conversation))
     return response

@@ -17,6 +17,7 @@ on("htmx:responseError", ({ detail: { xhr } }) => {
   const isSentence = !xhr.responseText.trimStart().startsWith("<");
   notify(isSentence ? xhr.responseText : `The server answered ${xhr.status}. Try again in a moment.`);
 });
+on("refused", ({ detail }) => notify(detail.text));
 on("htmx:sendError", () => notify(OFFLINE));
 on("htmx:sseError", () => notify("The connection was lost. Reconnecting…"));
 on("htmx:sseOpen", () => notice.hidePopover());

@@ -1,10 +1,12 @@
 // The settings panel: every change is saved, and previewed, at once.
 import { $, $$, emit, on } from "./dom.js";
+import { showMemory } from "./memory.js";
 import { app, describePage, model } from "./page.js";
 
 const form = $("#settings");
 
 function showValues() {
+  showMemory();
   for (const output of $$("output", form)) output.value = form.elements[output.htmlFor.value].value;
 }
 

@@ -13,20 +13,20 @@ def slide(page, **settings):
         page.fill(f"#{name}", str(value))
 
 
-def send(page, text):
+def send(page, text, adds=2):
     before = page.locator("#messages > *").count()
     page.fill("#draft", text)
     page.click("#send")
-    expect(page.locator("#messages > *")).to_have_count(before + 2)
+    expect(page.locator("#messages > *")).to_have_count(before + adds)
 
 
 def finish(page):
     expect(page.locator("#app")).not_to_have_attribute("data-status", "live")
 
 
-def ask(page, text, **settings):
+def ask(page, text, adds=2, **settings):
     slide(page, **{"seconds_per_token": 0, "temperature": 0} | settings)
-    send(page, text)
+    send(page, text, adds)
     finish(page)
 
 

@@ -1,0 +1,1 @@
+"""Documents, recall, and the embedding-expansion lab."""

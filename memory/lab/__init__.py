@@ -1,0 +1,1 @@
+"""The experiments of "Expanding Embedding Spaces" (Charles Curt, 2024), on any collection."""

@@ -1,0 +1,64 @@
+import json
+from pathlib import Path
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError, CommandParser, call_command
+
+from accounts.models import User
+from accounts.refusals import Refusal
+from memory import documents, jobs
+from memory.lab import runs
+from memory.lab.recipe import Recipe
+from memory.models import Collection, Run, State
+from model_service.library import Unavailable
+
+
+class Command(BaseCommand):
+    help = "Make a lab run here and now, and print it as JSON. It also appears on the lab's page."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("username", help="The collection's owner, who is created if need be.")
+        parser.add_argument("collection", help="Its name. It is created if need be.")
+        parser.add_argument("files", nargs="*", type=Path, help="To add, unless it has them.")
+        for name, field in Recipe.model_json_schema()["properties"].items():
+            text = field["description"].replace("%", "%%")
+            parser.add_argument(
+                f"--{name}", choices=field["enum"], default=field["default"], help=text
+            )
+
+    def handle(
+        self, *_: Any, username: str, collection: str, files: list[Path], **options: Any
+    ) -> None:
+        call_command("migrate", verbosity=0)
+        owner, _created = User.objects.get_or_create(username=username)
+        try:
+            found = owner.collections.filter(name=collection).first()
+            found = found or documents.create_collection(owner, collection)
+            for path in files:
+                self._add(found, path)
+            run = self._complete(runs.create(found, Recipe.model_validate(options)))
+        except (Refusal, Unavailable, OSError) as error:
+            raise CommandError(str(error)) from error
+        crowding = {side: run.picture[side]["crowding"] for side in ("before", "after")}
+        page = run.get_absolute_url()
+        self.stdout.write(json.dumps({"page": page, "crowding": crowding, "epochs": run.epochs}))
+
+    def _add(self, collection: Collection, path: Path) -> None:
+        if not collection.documents.filter(name=path.name, state=State.DONE).exists():
+            self.stderr.write(f"Reading {path}", str)
+            document = documents.create(collection, path.name, path.read_bytes())
+            documents.work_on(document, lambda: True)
+            if document.error:
+                raise Refusal(f"{path}: {document.error}")
+
+    def _complete(self, run: Run) -> Run:
+        try:
+            while run.note(state=State.WORKING):
+                runs.work_on(run, jobs.slice_timer())
+                last = run.epochs[-1]["validation_similarity"] if run.epochs else 0
+                self.stderr.write(f"Epoch {len(run.epochs)}: similarity {last:.1%}", str)
+                if not run.is_unfinished:
+                    return run
+        finally:
+            run.note(state=State.CANCELLED)  # Only if it is unfinished: the page can resume it.
+        raise Refusal("The run was cancelled.")
