@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint setup benchmark
+.PHONY: run test stress lint setup benchmark
 
 run: setup  ## Serve the site. For example: make run ARGS="--host 0.0.0.0"
 	$(BIN)/python manage.py serve $(ARGS)
@@ -9,6 +9,9 @@ run: setup  ## Serve the site. For example: make run ARGS="--host 0.0.0.0"
 test: lint
 	bash tests/install-servers.sh
 	$(BIN)/pytest $(ARGS)
+
+stress: .venv/dev-installed  ## Twenty kills under load, and a 20-minute soak.
+	$(BIN)/pytest --capture=no tests/stress $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check

@@ -2,13 +2,16 @@
 
 import secrets
 
+from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.http import HttpRequest
+from django.utils import timezone
 
+from accounts import storage, traffic
+from accounts.limits import MB
 from accounts.models import Access, User
 from accounts.refusals import Refusal
-
-SESSION_KEY = "guest"
+from accounts.traffic import GUEST_KEY
 
 
 def visitor(request: HttpRequest) -> User | None:
@@ -27,15 +30,23 @@ def owner(request: HttpRequest) -> User:
     """The visitor, who becomes a guest now if they are nobody yet."""
     if user := visitor(request):
         return user
+    if storage.of_guests() > settings.ALL_GUESTS_MB * MB:
+        raise Refusal("The site has no room for more guests. Sign up instead.", 403)
+    message = "Too many guests have come from your address. Sign up instead, or wait."
+    traffic.count(f"guests {traffic.address(request)}", settings.GUESTS_PER_HOUR, 3600, message)
     name = f"guest-{secrets.token_hex(6)}"
     guest = User.objects.create(username=name, password=make_password(None), is_guest=True)
-    request.session[SESSION_KEY] = name  # Not its id, which a rollback would free for another.
+    request.session[GUEST_KEY] = name  # Not its id, which a rollback would free for another.
     return guest
 
 
 def guest_of(request: HttpRequest) -> User | None:
-    name = request.session.get(SESSION_KEY)
-    return next(iter(User.objects.filter(username=name, is_guest=True)), None) if name else None
+    name = request.session.get(GUEST_KEY)
+    guest = next(iter(User.objects.filter(username=name, is_guest=True)), None) if name else None
+    if guest and (timezone.now() - (guest.last_login or guest.date_joined)).days:
+        User.objects.filter(pk=guest.pk).update(last_login=timezone.now())
+        request.session.modified = True  # A guest who comes back does not expire.
+    return guest
 
 
 class SignInRequired(Refusal):

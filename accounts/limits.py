@@ -22,4 +22,8 @@ class Limits:
 
 
 def of(user: User | None) -> Limits:
-    return Limits(**settings.LIMITS["member" if user and not user.is_guest else "guest"])
+    return of_kind(is_member=bool(user and not user.is_guest))
+
+
+def of_kind(*, is_member: bool) -> Limits:
+    return Limits(**settings.LIMITS["member" if is_member else "guest"])

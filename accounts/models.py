@@ -8,6 +8,7 @@ class User(AbstractUser):
     is_guest = models.BooleanField(
         default=False, editable=False, help_text="Known only by a browser's session."
     )
+    stored = models.BigIntegerField(default=0, editable=False, help_text="At most, in bytes.")
 
 
 class ApiKey(models.Model):
@@ -23,6 +24,15 @@ class ApiKey(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} ({self.hint}…)"
+
+
+class Invitation(models.Model):
+    digest = models.CharField(max_length=64, unique=True)
+    places = models.IntegerField()
+    expires = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"invitation with {self.places} places"
 
 
 class Access(models.Model):

@@ -1,14 +1,23 @@
 """Requests that cannot be served, each with a sentence that says why."""
 
+import errno
+import logging
+import re
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from django.core.exceptions import RequestDataTooBig
-from django.http import Http404, HttpRequest, HttpResponse
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from pydantic import ValidationError
+from redis import RedisError
 
 from model_service.library import Unavailable
+
+logger = logging.getLogger(__name__)
+OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
 class Refusal(Exception):
@@ -18,6 +27,21 @@ class Refusal(Exception):
         super().__init__(message)
         self.status, self.field = status, field
         self.headers = {"Retry-After": str(retry_after)} if retry_after else {}
+
+    def body(self, request: HttpRequest) -> dict[str, Any]:
+        """Under /v1, in OpenAI's form."""
+        if not request.path.startswith("/v1/"):
+            return {"detail": str(self)}
+        status, field = self.status, self.field
+        kind = (
+            "server_error" if status >= 500 else OPENAI_TYPES.get(status, "invalid_request_error")
+        )
+        code = (
+            "invalid_api_key" if status == 401 else "model_not_found" if field == "model" else None
+        )
+        if "maximum context length" in str(self):
+            code = "context_length_exceeded"
+        return {"error": {"message": str(self), "type": kind, "param": field, "code": code}}
 
 
 def as_refusal(error: Exception) -> Refusal | None:
@@ -33,7 +57,24 @@ def as_refusal(error: Exception) -> Refusal | None:
             return Refusal("There is nothing here, or it belongs to someone else.", 404)
         case RequestDataTooBig():
             return Refusal("The request is too large.", 413)
+        case TooManyFilesSent() | TooManyFieldsSent():
+            return Refusal("That is too many files or fields at once.", 413)
+        case OSError(errno=errno.ENOSPC):
+            return _outage("The server's disk is full", error)
+        case OperationalError() | InterfaceError():
+            is_full = re.search("disk|space", str(error))
+            return _outage(
+                f"The database {'has no room on its disk' if is_full else 'cannot be reached'}",
+                error,
+            )
+        case RedisError():
+            return _outage("Redis cannot be reached", error)
     return None
+
+
+def _outage(cause: str, error: Exception) -> Refusal:
+    logger.error("%s (%s).", cause, type(error).__name__)
+    return Refusal(f"{cause}. Nothing you typed is lost: try again shortly.", 503, retry_after=5)
 
 
 def invalid(errors: Iterable[Mapping[str, Any]]) -> Refusal:
@@ -57,8 +98,11 @@ def _names_a_field(step: str) -> bool:
 
 
 def respond(request: HttpRequest, refusal: Refusal) -> HttpResponse:
-    """A page for a browser that is navigating, and the bare sentence for a script."""
-    if "text/html" in request.headers.get("Accept", ""):
+    """JSON in the APIs, a page for a browser that is navigating, and else the bare sentence."""
+    response: HttpResponse
+    if request.path.startswith(("/api/", "/v1/")):
+        response = JsonResponse(refusal.body(request), status=refusal.status)
+    elif "text/html" in request.headers.get("Accept", ""):
         response = render(request, "refusal.html", {"refusal": refusal}, status=refusal.status)
     else:
         response = HttpResponse(str(refusal), "text/plain; charset=utf-8", refusal.status)
@@ -69,6 +113,13 @@ def respond(request: HttpRequest, refusal: Refusal) -> HttpResponse:
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     return respond(request, Refusal("This page is out of date. Reload it, with cookies on.", 403))
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """Also for an outage that strikes in a middleware, where no view is there to refuse."""
+    error = sys.exception()
+    refusal = as_refusal(error) if isinstance(error, Exception) else None
+    return respond(request, refusal or Refusal("Something went wrong on the server.", 500))
 
 
 class RefusalMiddleware:

@@ -1,11 +1,21 @@
 from django.contrib.auth.decorators import login_required
+from django.contrib.auth.views import PasswordResetConfirmView
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from accounts import guests, keys
+from accounts import guests, invitations, keys
 from accounts.text import checked
+
+reset_password = PasswordResetConfirmView.as_view(
+    template_name="accounts/reset.html", post_reset_login=True, success_url="/"
+)
+
+
+def invitation(request: HttpRequest, token: str) -> HttpResponse:
+    invitations.accept(request, token)
+    return redirect("account_signup")
 
 
 @login_required

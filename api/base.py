@@ -2,10 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
 from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.renderers import BaseRenderer
@@ -15,7 +14,7 @@ from pydantic_core import to_json
 
 from accounts import guests, keys
 from accounts.models import User
-from accounts.refusals import Refusal, as_refusal, invalid
+from accounts.refusals import Refusal, as_refusal, invalid, respond
 from chat import conversations
 from model_service.apps import library
 from model_service.library import Model
@@ -42,7 +41,7 @@ class KeyOrSession(HttpBearer):
         return guests.visitor(request) if request.method == "GET" else guests.owner(request)
 
     def authenticate(self, request: HttpRequest, token: str) -> User:
-        if user := keys.holder(token):
+        if user := keys.holder_of(request):
             return user
         raise Refusal("That API key is wrong, or has been revoked.", 401)
 
@@ -54,7 +53,7 @@ class Renderer(BaseRenderer):
         return to_json(data)
 
 
-def make_api(title: str, namespace: str, error_body: Callable[[Refusal], Any]) -> NinjaAPI:
+def make_api(title: str, namespace: str) -> NinjaAPI:
     api = NinjaAPI(
         title=title,
         urls_namespace=namespace,
@@ -63,19 +62,12 @@ def make_api(title: str, namespace: str, error_body: Callable[[Refusal], Any]) -
         docs=Swagger(settings={"validatorUrl": None}),
     )
 
-    def refuse(request: HttpRequest, error: Any) -> HttpResponse:
-        refusal = _explain(error)
-        response = api.create_response(request, error_body(refusal), status=refusal.status)
-        for name, value in refusal.headers.items():
-            response[name] = value
-        return response
-
     for kind in list(api._exception_handlers):
-        api.add_exception_handler(kind, refuse)
+        api.add_exception_handler(kind, lambda request, error: respond(request, _explain(error)))
     return api
 
 
-def _explain(error: Exception) -> Refusal:
+def _explain(error: object) -> Refusal:
     match error:
         case ValidationError():
             return invalid(error.errors)
@@ -83,9 +75,9 @@ def _explain(error: Exception) -> Refusal:
             return Refusal(NO_KEY, 401)
         case HttpError(__cause__=Exception() as cause):
             return as_refusal(cause) or Refusal(f"The body is not valid JSON: {cause}.")
-    if refusal := as_refusal(error):
-        return refusal
-    logger.error("An API request failed.", exc_info=error)
+        case Exception() if refusal := as_refusal(error):
+            return refusal
+    logger.exception("An API request failed.")
     return Refusal("Something went wrong on the server.", 500)
 
 

@@ -5,6 +5,7 @@ between that thread and the event loop around each middleware. That takes longer
 does, on the same two cores as the model. Streams still run on the event loop.
 """
 
+from concurrent.futures import Future
 from typing import Any
 
 from django.contrib.staticfiles.finders import get_finders
@@ -29,7 +30,11 @@ class Handler(ASGIHandler):
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] == "http":
             node.adopt_loop()
-            await self.handle(scope, receive, send)
+            scope["ended"] = Future[None]()
+            try:
+                await self.handle(scope, receive, send)
+            finally:
+                scope["ended"].set_result(None)
         else:
             await send({"type": "websocket.close"})
 

@@ -37,25 +37,38 @@ CACHE_MEMORY_MB = int(env("CACHE_MEMORY_MB", 750))
 # For a guest, and for a member. CHARLESGPT_GUEST_STORED_MB changes the first of `stored_mb`.
 _LIMITS = {
     "message_chars": (50_000, 50_000),
-    "upload_mb": (20, 100),
-    "unpacked_mb": (100, 400),
-    "stored_mb": (100, 2_000),
-    "streams": (20, 100),
+    "upload_mb": (100, 100),
+    "unpacked_mb": (200, 400),
+    "stored_mb": (200, 2_000),
+    "streams": (20, 250),
     "replies": (4, 16),
     "jobs": (20, 200),
-    "requests_per_minute": (3_000, 12_000),
+    "requests_per_minute": (3_000, 20_000),
 }
 LIMITS = {
     kind: {name: int(env(f"{kind}_{name}".upper(), pair[i])) for name, pair in _LIMITS.items()}
     for i, kind in enumerate(("guest", "member"))
 }
+NODE_REPLIES = int(env("NODE_REPLIES", 240))
+GUESTS_PER_HOUR = int(env("GUESTS_PER_HOUR", 300))
+ALL_GUESTS_MB = int(env("ALL_GUESTS_MB", 5_000))
+GUEST_DAYS = int(env("GUEST_DAYS", 90))
+STORAGE_METERS = ["chat.usage.stored_bytes", "memory.usage.stored_bytes"]
 
 DEBUG = env("DEBUG") == "1"
 SECRET_KEY = env("SECRET_KEY") or stored_secret(DATA_DIR / "secret_key")
 HOSTS = env_list("HOSTS")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *HOSTS]
+if env("BEHIND_HTTPS") == "1":  # Only then can these headers be trusted.
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    ALLAUTH_TRUSTED_PROXY_COUNT = 1
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = ["^healthz$", "^metrics$"]  # These are asked of each node directly.
+    SECURE_HSTS_SECONDS = 30 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 INSTALLED_APPS = [
+    "hosting",
     "chat",
     "memory",
     "accounts",
@@ -77,6 +90,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
+    "accounts.traffic.TrafficMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -114,6 +128,8 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
         "timeout": 20,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
     }
+else:
+    DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
 DATA_UPLOAD_MAX_MEMORY_SIZE = 12 * 10**6  # A million characters, percent-encoded.
 DATA_UPLOAD_MAX_NUMBER_FILES = 200
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -130,6 +146,16 @@ CHANNEL_LAYERS = {
         else {"BACKEND": "channels.layers.InMemoryChannelLayer", "CONFIG": {"capacity": 2000}}
     )
 }
+CACHES = {  # It holds only the counts of the rate limits.
+    "default": (
+        {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}
+        if REDIS_URL
+        else {
+            "BACKEND": "django.core.cache.backends.locmem.LocMemCache",
+            "OPTIONS": {"MAX_ENTRIES": 20_000},
+        }
+    )
+}
 
 AUTH_USER_MODEL = "accounts.User"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
@@ -143,13 +169,13 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 # A class shares one address, so the limits by address are wide. Those by account stay tight.
 ACCOUNT_RATE_LIMITS = {
-    "signup": "120/m/ip",
+    "signup": "120/m/ip,1000/d/ip",
     "login": "240/m/ip",
     "login_failed": "120/m/ip,5/5m/key",
 }
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "/"
-SESSION_COOKIE_AGE = 90 * 24 * 3600
+SESSION_COOKIE_AGE = GUEST_DAYS * 24 * 3600
 CSRF_FAILURE_VIEW = "accounts.refusals.csrf_failure"
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
@@ -167,7 +193,12 @@ USE_I18N = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
+    "formatters": {
+        "plain": {
+            "class": "charlesgpt_site.logs.Formatter",
+            "format": "%(asctime)s %(levelname)s %(message)s",
+        }
+    },
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     # A refusal, such as a 503 while a model loads, is an answer and not a fault.
@@ -176,6 +207,7 @@ LOGGING = {
     },
     "loggers": {
         "model_service": {"level": "INFO"},
+        "pypdf": {"level": "CRITICAL"},  # It quotes the file.
         "django.request": {"filters": ["faults"]},
         "django.security.DisallowedHost": {"level": "CRITICAL"},
     },

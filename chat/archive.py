@@ -14,16 +14,18 @@ from pydantic import (
     model_validator,
 )
 
+from accounts import storage
 from accounts.models import User
 from accounts.refusals import Refusal, invalid
 from accounts.text import Text, short_text
+from chat import usage
 from chat.models import ACTIVE, Conversation, Message, Role, Status, Token
 from chat.notes import Recall
 from chat.transcript import Tree
 from model_service.settings import MAX_CONTEXT, MAX_SEED, Settings
 
 FORMAT, VERSION = "charlesgpt-conversation", 1
-MAX_BYTES = 100 * 10**6
+AT_ONCE = 40  # Messages.
 
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -141,20 +143,39 @@ def parse(data: bytes) -> Archive:
         raise Refusal(f"That export is damaged. {invalid(error.errors())}") from error
 
 
-@transaction.atomic
 def unpack(archive: Archive, owner: User, **fields: object) -> Conversation:
+    """In short transactions, since SQLite lets nobody else write during one."""
+    saved = archive.messages
+    tokens, characters = sum(len(m.records) for m in saved), sum(len(m.text) for m in saved)
+    storage.claim(owner, usage.CONVERSATION + usage.size(len(saved), tokens, characters))
     conversation = Conversation.objects.create(
         owner=owner, title=archive.title, settings=archive.settings.model_dump(), **fields
     )
     ids: dict[int | None, int | None] = {None: None}
-    for saved in archive.messages:
-        values = saved.model_dump(exclude={"id", "records"}) | {"parent_id": ids[saved.parent_id]}
-        message = Message.objects.create(conversation=conversation, **values)
-        Token.objects.bulk_create(Token(message=message, **t.model_dump()) for t in saved.records)
-        ids[saved.id] = message.pk
+    try:
+        for start in range(0, len(saved), AT_ONCE):
+            _add(conversation, saved[start : start + AT_ONCE], ids)
+    except Exception:
+        conversation.delete()
+        raise
     conversation.leaf_id = ids[archive.leaf_id]
     conversation.save()
     return conversation
+
+
+def _add(
+    conversation: Conversation, saved: list[SavedMessage], ids: dict[int | None, int | None]
+) -> None:
+    """`ids` maps the archive's message ids to the new ones."""
+    records = [[Token(**record.model_dump()) for record in one.records] for one in saved]
+    with transaction.atomic():
+        for one, tokens in zip(saved, records, strict=True):
+            values = one.model_dump(exclude={"id", "records"}) | {"parent_id": ids[one.parent_id]}
+            message = Message.objects.create(conversation=conversation, **values)
+            for token in tokens:
+                token.message = message
+            Token.objects.bulk_create(tokens)
+            ids[one.id] = message.pk
 
 
 def share(conversation: Conversation, opens_at: int | None) -> Conversation:

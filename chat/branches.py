@@ -8,7 +8,8 @@ from itertools import groupby
 from django.db import transaction
 from django.utils.safestring import mark_safe
 
-from chat import conversations, replies
+from accounts import storage
+from chat import conversations, replies, usage
 from chat.checkpoints import Progress
 from chat.formats import chip
 from chat.models import Conversation, Message, Status, Token
@@ -18,7 +19,7 @@ from chat.transcript import Entry
 from model_service.apps import library
 from model_service.generation import Choice
 from model_service.settings import MAX_SEED, Settings
-from model_service.tokens import Vocabulary
+from model_service.tokens import Vocabulary, shared_length
 
 SAMPLES = 8
 
@@ -44,6 +45,8 @@ async def draw(conversation: Conversation, reply: Message) -> list[Message]:
 
 
 def _blanks(conversation: Conversation, reply: Message) -> list[Progress]:
+    tokens = SAMPLES * conversations.settings_of(conversation).max_new_tokens
+    storage.claim(conversation.owner, usage.size(SAMPLES, tokens))
     first = replies.blank_reply(conversation, reply.parent_id)
     values = {f.attname: getattr(first, f.attname) for f in Message._meta.fields}
     seeds = [(values["seed"] + i) % (MAX_SEED + 1) for i in range(SAMPLES)]
@@ -86,11 +89,6 @@ def tree(vocabulary: Vocabulary, drawn: list[Message], start: int = 0) -> list[L
         onward = tree(vocabulary, [reply for reply in group if reply not in ends], end)
         limbs.append(Limb(text, tokens[0] if tokens else None, len(group), ends, onward))
     return sorted(limbs, key=lambda limb: -limb.count)
-
-
-def shared_length(left: list[int], right: list[int]) -> int:
-    pairs = enumerate(zip(left, right, strict=False))
-    return next((i for i, (a, b) in pairs if a != b), min(len(left), len(right)))
 
 
 def first_difference(left: list[Entry], right: list[Entry]) -> int | None:

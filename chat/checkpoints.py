@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db import DatabaseError, transaction
+from django.db import Error, transaction
 from django.utils import timezone
 
 from chat import leases, node
@@ -61,8 +61,8 @@ async def save(runs: list[Progress]) -> bool:
         changes = {run: _changes(run) for run in runs if run in open_runs}
         try:
             kept = await in_thread(_write)(changes)
-        except DatabaseError as error:
-            logger.error("Replies could not be saved: %r", error)
+        except Error as error:
+            logger.error("Replies could not be saved: %s", type(error).__name__)
             return False
         for run, (fields, tokens) in changes.items():
             run.saved += len(tokens)

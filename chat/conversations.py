@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 from pydantic import Field
 
 from accounts import guests
 from accounts.models import User
 from accounts.refusals import Refusal
+from accounts.traffic import GUEST_KEY
 from chat import node
 from chat.models import ACTIVE, Conversation, Message, Recollection
 from memory import indexes
@@ -115,5 +116,6 @@ def adopt_guest(request: HttpRequest, user: User, **_: Any) -> None:
         Message.objects.filter(conversation__owner=guest).update(remembered=0)  # To be read anew.
         guest.conversations.update(owner=user)
         guest.collections.filter(is_chat=False).update(owner=user)
+        User.objects.filter(pk=user.pk).update(stored=F("stored") + guest.stored)
         guest.delete()
-        del request.session[guests.SESSION_KEY]
+        del request.session[GUEST_KEY]

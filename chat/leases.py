@@ -23,6 +23,11 @@ def grant(reply: Message) -> None:
     reply.lease, reply.lease_until = uuid.uuid4(), deadline()
 
 
+def active() -> QuerySet[Message]:
+    """Ordered so that the database reads them from the index of active replies."""
+    return Message.objects.filter(status__in=ACTIVE).order_by("conversation_id")
+
+
 def revoke(replies: QuerySet[Message], status: Status) -> int:
     """End active replies without their runner, whose next write will then be refused."""
     return replies.filter(status__in=ACTIVE).update(status=status, lease=None)

@@ -7,13 +7,15 @@ import asyncio
 import contextvars
 import logging
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from channels.layers import get_channel_layer
+from redis import RedisError
 
 logger = logging.getLogger(__name__)
 Event = dict[str, Any]
+RETRY_SECONDS = 1.0
 
 _loop: asyncio.AbstractEventLoop | None = None
 _tasks: set[asyncio.Task[None]] = set()  # The loop itself keeps only weak references.
@@ -54,23 +56,41 @@ async def publish(group: str, kind: str, **details: Any) -> None:
     try:
         await get_channel_layer().group_send(group, {"type": kind, **details})
     except Exception as error:
-        logger.warning("The channel layer refused a message: %r", error)
+        logger.warning("The channel layer refused a message: %s", type(error).__name__)
 
 
 @asynccontextmanager
 async def listening(group: str) -> AsyncIterator[asyncio.Queue[Event]]:
     """The group's messages, in a queue. Cancelling Redis's `receive` would unsubscribe."""
-    layer, queue = get_channel_layer(), asyncio.Queue[Event]()
-    channel = await layer.new_channel()
-    await layer.group_add(group, channel)
+    queue, tried = asyncio.Queue[Event](), asyncio.Event()
 
     async def receive() -> None:
-        while True:
-            queue.put_nowait(await layer.receive(channel))
+        while True:  # Without the layer, replies still run and readers still have the store.
+            try:
+                await _relay(group, queue, tried)
+            except (RedisError, OSError) as error:
+                logger.warning("The channel layer cannot be reached: %s", type(error).__name__)
+                tried.set()
+                await asyncio.sleep(RETRY_SECONDS)
 
     receiver = asyncio.create_task(receive())
+    _tasks.add(receiver)
+    receiver.add_done_callback(_tasks.discard)
     try:
+        await tried.wait()
         yield queue
     finally:
-        await layer.group_discard(group, channel)
         receiver.cancel()
+
+
+async def _relay(group: str, queue: asyncio.Queue[Event], joined: asyncio.Event) -> None:
+    layer = get_channel_layer()
+    channel = await layer.new_channel()
+    try:
+        await layer.group_add(group, channel)
+        joined.set()
+        while True:
+            queue.put_nowait(await layer.receive(channel))
+    finally:
+        with suppress(RedisError, OSError):
+            await layer.group_discard(group, channel)

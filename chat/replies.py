@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
-from accounts import limits
+from accounts import limits, storage
 from accounts.refusals import Refusal
 from accounts.text import check_length
-from chat import checkpoints, conversations, leases, node, notes
+from chat import checkpoints, conversations, leases, node, notes, usage
 from chat.models import ACTIVE, Conversation, Message, Role, Status, Token
 from chat.notes import Recall
 from chat.runner import Runner
@@ -168,6 +168,7 @@ def _ask(
 ) -> Message:
     _end_pause(conversation)
     settings, recall = conversations.settings_of(conversation), question.recall
+    storage.claim(conversation.owner, usage.size(0, 0, len(question.text)))
     record = recall.model_dump() if recall else None
     for role, text in ((Role.NOTES, question.notes), (Role.USER, question.text)):
         if text:
@@ -198,6 +199,8 @@ def _start(
     settings = conversations.settings_of(conversation)
     if len(reply.token_ids) >= reply.counted_from + settings.max_new_tokens:
         reply.counted_from = len(reply.token_ids)
+    room = usage.size(3, len(reply.token_ids) + settings.max_new_tokens)
+    usage.admit_reply(conversation.owner, room)
     leases.grant(reply)
     reply.save()
     conversation.leaf = reply

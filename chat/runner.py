@@ -3,7 +3,7 @@
 import asyncio
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
@@ -18,7 +18,11 @@ logger = logging.getLogger(__name__)
 
 
 def generation_for(
-    reply: Message, template: Template, settings: Settings, emit: Callable[[Choice], None]
+    reply: Message,
+    template: Template,
+    settings: Settings,
+    emit: Callable[[Choice], None],
+    **options: Any,
 ) -> Generation:
     assert reply.seed is not None
     return Generation(
@@ -32,34 +36,21 @@ def generation_for(
         stops=template.stops,
         looks_ahead=True,
         emit=emit,
+        **options,
     )
 
 
 class Runner:
     """Orders and tokens share one queue, so every token is clearly before or after a Stop."""
 
-    def __init__(
-        self,
-        reply: Message,
-        owner: str,
-        settings: Settings,
-        *,
-        forced: Sequence[int] = (),
-        steps: int | None = None,
-        scored: bool = False,
-    ) -> None:
+    def __init__(self, reply: Message, owner: str, settings: Settings, **options: Any) -> None:
+        """`options` are further fields of its `Generation`."""
         self.reply, self.owner, self.seed_setting = reply, owner, settings.seed
         self.progress = checkpoints.Progress(
             reply, lambda: self._post("halt", status=Status.STOPPED)
         )
-        self.generation = generation_for(
-            reply, library().template(reply.model), settings, self._emit
-        )
-        self.generation.forced, self.generation.steps, self.generation.scored = (
-            forced,
-            steps,
-            scored,
-        )
+        template = library().template(reply.model)
+        self.generation = generation_for(reply, template, settings, self._emit, **options)
         self.inbox = asyncio.Queue[node.Event]()
         self.future: Future[Ending] | None = None
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 
+from django.db import Error
 from django.http import StreamingHttpResponse
 
 from chat import leases, node
@@ -21,7 +22,12 @@ async def follow(reply_id: int, start: int = 0) -> AsyncIterator[list[Token] | M
     """
     async with node.listening(node.events(reply_id)) as events:
         while True:
-            reply, tokens = await in_thread(_read)(reply_id, start)
+            try:
+                reply, tokens = await in_thread(_read)(reply_id, start)
+            except Error:  # The database may come back.
+                yield []
+                await asyncio.sleep(HEARTBEAT)
+                continue
             if reply is None:
                 return
             yield tokens

@@ -40,7 +40,6 @@ conversation: list[URLPattern | URLResolver] = [
 ]
 urlpatterns = [
     path("", pages.home, name="home"),
-    path("healthz", pages.health),
     path("conversations", pages.listing, name="conversations"),
     path("conversations/remember", notes.read_conversations, name="read_conversations"),
     path("import", sharing.upload, name="import"),

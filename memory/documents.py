@@ -6,11 +6,11 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django_tasks import task
 
-from accounts import limits
+from accounts import limits, storage
 from accounts.limits import MB
 from accounts.models import User
 from accounts.refusals import Refusal
-from memory import indexes, jobs, learning, passages, readers
+from memory import indexes, jobs, learning, passages, readers, usage
 from memory.models import UNFINISHED, Collection, Document, State
 from model_service.library import Unavailable
 
@@ -49,6 +49,7 @@ def create(collection: Collection, name: str, data: bytes) -> Document:
         raise Refusal("It is empty.")
     if len(data) > (limit := limits.of(collection.owner).upload_mb) * MB:
         raise Refusal(f"It is larger than {limit} MB.", 413)
+    storage.claim(collection.owner, len(data) + usage.PASSAGE)
     return Document.objects.create(collection=collection, name=name[-200:], upload=data)
 
 
@@ -91,5 +92,6 @@ def _store(document: Document) -> None:
         cut = [p for text in found[start : start + STORED_AT_ONCE] for p in passages.cut(text)]
         if document.size + len(cut) > room:
             raise Refusal(f"A collection can hold {MAX_PASSAGES:,} passages.", 413)
+        storage.claim(document.collection.owner, len(cut) * usage.PASSAGE)
         passages.append(document, cut)
     document.note(upload=b"")

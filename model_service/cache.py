@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from model_service.sequence import Sequence, Shape
+from model_service.tokens import shared_length
 
 EVERYONE = ""
 SLACK = 48  # A sequence is overwritten if that loses no more tokens than this, and else copied.
@@ -36,7 +37,7 @@ class PrefixCache:
     def best(self, key: tuple[str, str], ids: list[int]) -> tuple[Entry | None, int]:
         """The entry that shares the longest prefix with `ids`, and that prefix's length."""
         entries = self._entries.get(key, []) + self._entries.get((key[0], EVERYONE), [])
-        matches = [(entry, entry.sequence.shared_length(ids)) for entry in entries]
+        matches = [(entry, shared_length(entry.sequence.ids, ids)) for entry in entries]
         return max(
             matches,
             key=lambda m: (m[1], not m[0].busy, m[0].key == key, -len(m[0].sequence.ids)),

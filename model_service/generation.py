@@ -10,6 +10,7 @@ import numpy as np
 
 from model_service.guessing import guess
 from model_service.jobs import Job, Patience, Read, Reading
+from model_service.meter import generated
 from model_service.metrics import perplexity
 from model_service.sampling import Bias, Distribution, Floats, Prediction, draw_for
 from model_service.settings import Settings
@@ -122,6 +123,7 @@ class Generation:
         distribution = Distribution(prediction, context, settings, self.bias.offsets(self.ids))
         forced = self.forced[index - self._first :]
         draw = None if forced else draw_for(seed, index)
+        generated.tick()
         token = forced[0] if draw is None else distribution.pick(draw)
         is_eos = token in self.vocabulary.eos_ids
         choice = Choice(

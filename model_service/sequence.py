@@ -31,12 +31,6 @@ class Sequence:
     def nbytes(self) -> int:
         return self.kv.nbytes + self.hidden.nbytes
 
-    def shared_length(self, ids: list[int]) -> int:
-        length = min(len(ids), len(self.ids))
-        if ids[:length] == self.ids[:length]:
-            return length
-        return next(i for i in range(length) if ids[i] != self.ids[i])
-
     def truncate(self, length: int) -> None:
         del self.ids[length:]
         self.scored = min(self.scored, max(0, length - 1))

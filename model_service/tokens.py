@@ -80,3 +80,11 @@ def _visible(character: str) -> str:
     if unicodedata.category(character)[0] in "CZ" or character in "\ufffd\ufe0e\ufe0f":
         return "".join(f"\\x{byte:02x}" for byte in character.encode())
     return character
+
+
+def shared_length(left: list[int], right: list[int]) -> int:
+    """How many tokens two inputs begin with alike."""
+    length = min(len(left), len(right))
+    if left[:length] == right[:length]:
+        return length
+    return next(i for i in range(length) if left[i] != right[i])

@@ -11,6 +11,7 @@ from transformers import AutoModelForCausalLM
 
 from model_service.download import fetch
 from model_service.library import DEFAULT_SOURCE, Library
+from tests.people import PASSWORD, sign_in
 from tests.server import Server
 
 # The tests and the server that they start share one database.
@@ -92,3 +93,13 @@ def member(join):
 @pytest.fixture
 def guest(server):
     return server.visitor()
+
+
+@pytest.fixture
+def staff(server):
+    from accounts.models import User
+
+    name, client = f"staff-{secrets.token_hex(4)}", server.visitor()
+    client.user = User.objects.create_superuser(name, password=PASSWORD)
+    sign_in(client, "login", name)
+    return client

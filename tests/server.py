@@ -35,12 +35,18 @@ class Server:
         self.env = os.environ | {"CHARLESGPT_DATA_DIR": str(data_dir)} | env
         self.log = self.data_dir / f"{self.port}.log"
 
-    def start(self, until=200):
+    def launch(self):
         with self.log.open("a") as log:
             command = [*self.program, "serve", "--port", str(self.port)]
             self.process = subprocess.Popen(
                 command, env=self.env, cwd=self.data_dir, stdout=log, stderr=log
             )
+        return self
+
+    def start(self, until=200):
+        return self.launch().wait(until)
+
+    def wait(self, until=200):
         wait_for(lambda: self.health() == until, 600)
         return self
 
@@ -54,6 +60,10 @@ class Server:
     def stop(self):
         self.process.terminate()
         self.process.wait(20)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
 
     __enter__ = start
 

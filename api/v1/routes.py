@@ -11,7 +11,7 @@ from model_service.apps import library
 from model_service.settings import MAX_CONTEXT
 from model_service.tokens import Vocabulary
 
-v1 = make_api("CharlesGPT's OpenAI-style API", "v1", shapes.error)
+v1 = make_api("CharlesGPT's OpenAI-style API", "v1")
 
 
 @v1.get("/models")

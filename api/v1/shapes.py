@@ -10,20 +10,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from accounts.refusals import Refusal
 from api.v1.run import Piece, Run, Update
 
 Json = dict[str, Any]
-ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-
-
-def error(refusal: Refusal) -> Json:
-    status, field = refusal.status, refusal.field
-    kind = "server_error" if status >= 500 else ERROR_TYPES.get(status, "invalid_request_error")
-    code = "invalid_api_key" if status == 401 else "model_not_found" if field == "model" else None
-    if "maximum context length" in str(refusal):
-        code = "context_length_exceeded"
-    return {"error": {"message": str(refusal), "type": kind, "param": field, "code": code}}
 
 
 class Completion:

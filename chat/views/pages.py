@@ -2,7 +2,6 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.views import redirect_to_login
-from django.db import DatabaseError, connection
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.cache import never_cache
@@ -20,7 +19,6 @@ from chat.views import access, thread
 from memory.documents import collections_of
 from model_service.apps import library
 from model_service.library import Unavailable
-from model_service.settings import DEFAULT_MODEL
 
 PAGE_SIZE = 40
 
@@ -101,16 +99,3 @@ def model_status(request: HttpRequest) -> HttpResponse:
 def _status(name: str) -> dict[str, Any]:
     library().load(name)
     return {"shelf": library().shelves[name]}
-
-
-@never_cache
-@require_safe
-def health(request: HttpRequest) -> HttpResponse:
-    try:
-        library().model(DEFAULT_MODEL)
-        connection.ensure_connection()
-    except Unavailable as error:
-        return HttpResponse(str(error), "text/plain; charset=utf-8", 503)
-    except DatabaseError:
-        return HttpResponse("The database cannot be reached.", "text/plain", 503)
-    return HttpResponse("ok", "text/plain")

@@ -11,7 +11,7 @@ from django.utils.text import slugify
 from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
-from accounts import guests
+from accounts import guests, limits
 from accounts.refusals import Refusal
 from chat import archive, conversations, exports
 from chat.models import Conversation
@@ -85,12 +85,12 @@ def export(request: HttpRequest, pk: UUID, kind: str) -> HttpResponse:
 
 @require_POST
 def upload(request: HttpRequest) -> HttpResponse:
-    guests.visitor(request)
+    limit = limits.of(guests.visitor(request)).upload_mb
     file = request.FILES.get("file")
     if not file or not file.size:
         raise Refusal("That file is empty. Choose a JSON export.")
-    if file.size > archive.MAX_BYTES:
-        raise Refusal(f"An export can be {archive.MAX_BYTES // 10**6} MB at most.", 413)
+    if file.size > limit * limits.MB:
+        raise Refusal(f"An export can be {limit} MB at most.", 413)
     parsed = archive.parse(file.read())
     return HttpResponseClientRedirect(
         archive.unpack(parsed, guests.owner(request)).get_absolute_url()

@@ -40,7 +40,7 @@ def _describe(vectors: Floats) -> dict[str, Any]:
     from umap import UMAP  # Takes most of a minute, so never in the web process.
 
     reducers = {
-        "umap": UMAP(metric="cosine", random_state=0, n_jobs=1),
+        "umap": UMAP(metric="cosine", random_state=0, n_jobs=1, compatibility_layout=True),
         "pca": PCA(2, random_state=0),
     }
     flat = {name: reducer.fit_transform(vectors) for name, reducer in reducers.items()}

@@ -10,8 +10,9 @@ import numpy as np
 from django.db import transaction
 from django_tasks import TaskContext, task
 
+from accounts import storage
 from accounts.refusals import Refusal
-from memory import jobs, learning
+from memory import jobs, learning, usage
 from memory.lab import pictures
 from memory.lab.recipe import Epoch, Recipe
 from memory.models import Collection, Passage, Run, State
@@ -37,6 +38,7 @@ def create(collection: Collection, recipe: Recipe) -> Run:
     found = dict(learning.embedded_in(collection, recipe.max_items).values_list("pk", "text"))
     if len(set(found.values())) < MIN_PASSAGES:
         raise Refusal(f"The lab needs {MIN_PASSAGES} different passages that have been read.")
+    storage.claim(collection.owner, usage.RUN)
     values = {"recipe": recipe.model_dump(), "passage_ids": list(found)}
     return Run.objects.create(collection=collection, **values)
 

@@ -59,7 +59,7 @@ tabs.onmessage = ({ data }) => {
   emit("settingsAre", data);
   preview();
 };
-onClick("#sidebar footer a[href^='/accounts/']", (link) => (link.search = `next=${location.pathname}`));
+onClick("#sidebar footer a:is([href$='/login/'], [href$='/signup/'])", (link) => (link.search = `next=${location.pathname}`));
 
 on("htmx:sseBeforeMessage", (event) => {
   const { type, lastEventId } = event.detail;

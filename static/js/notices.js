@@ -15,6 +15,8 @@ export function notify(text) {
 
 on("htmx:responseError", ({ detail: { xhr } }) => {
   const isSentence = !xhr.responseText.trimStart().startsWith("<");
+  if (xhr.getResponseHeader("Content-Type") === "application/json") return notify(JSON.parse(xhr.responseText).detail);
+  if (xhr.status === 413 && !isSentence) return notify("That is too large to send.");
   notify(isSentence ? xhr.responseText : `The server answered ${xhr.status}. Try again in a moment.`);
 });
 on("refused", ({ detail }) => notify(detail.text));

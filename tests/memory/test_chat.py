@@ -6,7 +6,7 @@ import pytest
 from chat.models import Message
 from memory import documents, indexes, passages
 from memory.models import Passage
-from tests.site.test_people import sign_in
+from tests.people import sign_in
 from tests.texts import MARKUP
 
 FACT, QUESTION = "My dog is called Biscuit.", "What is my dog called?"

@@ -1,39 +1,10 @@
 import re
-import secrets
 import stat
 from uuid import uuid4
 
-import pytest
-
 from accounts.models import Access, ApiKey, User
-from chat import urls
+from tests.people import sign_in, write
 from tests.texts import MARKUP
-
-PASSWORD = "correct horse battery"
-
-
-def sign_in(client, page, name):
-    form = {"username": name, "login": name} | dict.fromkeys(
-        ("password", "password1", "password2"), PASSWORD
-    )
-    response = client.post(f"/accounts/{page}/", data=form)
-    client.headers["X-CSRFToken"] = client.cookies["csrftoken"]
-    return response
-
-
-def write(client, text):
-    conversation = uuid4()
-    client.act(conversation, "send", text=text, max_new_tokens=2, seconds_per_token=0)
-    client.settled(conversation)
-    return conversation
-
-
-@pytest.fixture
-def staff(server):
-    name, client = f"staff-{secrets.token_hex(4)}", server.visitor()
-    User.objects.create_superuser(name, password=PASSWORD)
-    sign_in(client, "login", name)
-    return client
 
 
 def test_a_guest_keeps_conversations_on_signing_up_and_in(server):
@@ -69,55 +40,6 @@ def test_rename_and_search(guest):
 
     assert (found("PEARS fruit"), found("%"), found("plums")) == (["Fruit"], ["100% Äpfel"], [])
     assert found("äpfel") == ["100% Äpfel"]
-
-
-def every_path(conversation, message):
-    names = {"<int:message_id>": message, "<uuid:share_id>": uuid4(), "<str:kind>": "json"}
-    routes = [str(url.pattern) for url in urls.conversation if not hasattr(url, "url_patterns")]
-    routes += [f"messages/<int:message_id>/{url.pattern}" for url in urls.message]
-    for route in routes:
-        yield f"/c/{conversation}/" + re.sub("<.*?>", lambda m: str(names[m[0]]), route)
-    yield f"/s/{conversation}/"
-    yield from (f"/api/conversations/{conversation}{end}" for end in ("", "/messages", "/stop"))
-    yield from (f"/api/messages/{message}/{end}" for end in ("stream", "tokens/0"))
-
-
-def statuses(client, path):
-    return {client.get(path).status_code, client.post(path, json={"text": "Hi"}).status_code} - {
-        405
-    }
-
-
-def test_another_users_ids_are_404_on_every_url(server, guest):
-    conversation, outsider = write(guest, "Private"), server.visitor()
-    reply, own = guest.messages(conversation)[-1]["id"], write(outsider, "Mine")
-    for path in every_path(conversation, reply):
-        assert statuses(outsider, path) == {404}, path
-        assert statuses(server.visitor(), path) <= {401, 404}, path
-    for path in every_path(own, reply):
-        if f"/messages/{reply}/" in path:
-            assert statuses(outsider, path) == {404}, path
-    assert (
-        outsider.post(f"/c/{own}/inspect", data={"shown": reply, "position": 3}).status_code == 404
-    )
-
-
-def test_a_share_cannot_be_changed_by_anyone(server, guest):
-    share = re.search(r"/s/(.*?)/", guest.act(write(guest, "Public"), "shares/new").text)[1]
-    reply = re.findall(r'id="m(\d+)"', guest.get(f"/s/{share}/").text)[-1]
-    readable = (
-        "/",
-        "preview",
-        "perplexity",
-        "inspect",
-        "removal",
-        "removal/stream",
-        "replay",
-        "copy",
-    )
-    for path in every_path(share, reply):
-        if not path.endswith(readable):
-            assert statuses(guest, path) == {404}, path
 
 
 def test_staff_can_close_sign_up_and_guest_access(server, staff, guest):

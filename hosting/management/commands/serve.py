@@ -5,10 +5,10 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser, call_command
-from django.db import connection
+from django.db import OperationalError, connection
 
 from chat import checkpoints
-from chat.worker import Worker
+from hosting.worker import Worker
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -23,12 +23,16 @@ class Command(BaseCommand):
 
     def handle(self, *_: Any, host: str, port: int, **__: Any) -> None:
         from daphne.endpoints import build_endpoint_description_strings
-        from daphne.server import Server  # Installs Twisted's reactor, so not for other commands.
+
+        from hosting.server import Server
 
         if host not in LOOPBACK and not settings.HOSTS:
             settings.ALLOWED_HOSTS = ["*"]
         application = import_module(settings.ASGI_MODULE).application
-        call_command("migrate", verbosity=0)
+        try:
+            _migrate()
+        except OperationalError as error:
+            raise CommandError(f"The database cannot be used: {error}") from error
         worker = Worker(f"{socket.gethostname()[:50]}-{port}")
         connection.close()
 
@@ -38,19 +42,20 @@ class Command(BaseCommand):
             self.stdout.write(f"CharlesGPT is at http://{name}:{bound}/  (Ctrl+C stops it)")
             self.stdout.flush()
 
-        class PromptServer(Server):  # type: ignore[misc]
-            def listen_success(self, listener: Any) -> None:
-                # Connections inherit this. Without it a token can wait for an acknowledgement.
-                listener.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                super().listen_success(listener)
-
         endpoints = build_endpoint_description_strings(host=host, port=port)
-        server = PromptServer(application, endpoints, ready_callable=announce)
+        server = Server(application, endpoints, ready_callable=announce)
         try:
             server.run()
         finally:
-            worker.stop()
             checkpoints.interrupt_all()
+            worker.stop()
         if server.abort_start:
             raise CommandError(f"Cannot listen on {host}:{port}. Choose another with --port.")
         os._exit(0)  # A normal exit would wait for threads whose requests can no longer finish.
+
+
+def _migrate() -> None:
+    if connection.vendor == "postgresql":  # Nodes that start together take turns.
+        connection.cursor().execute("SELECT pg_advisory_lock(hashtext('charlesgpt'))")
+    call_command("migrate", verbosity=0)
+    connection.close()

@@ -1,0 +1,52 @@
+"""Limits on stored data.
+
+`User.stored` only grows as things are saved, so deleting needs no bookkeeping. It is an upper
+bound, and is measured afresh before anybody is refused.
+"""
+
+import shutil
+
+from django.conf import settings
+from django.db.models import F, Sum
+from django.utils.module_loading import import_string
+
+from accounts import limits
+from accounts.limits import MB
+from accounts.models import User
+from accounts.refusals import Refusal
+
+FLOOR = 2 * MB  # About 40 replies. However much others have stored, a person may store this.
+RESERVE = 500 * MB  # Of free disk, kept for people under the floor.
+
+
+def claim(user: User, size: int) -> None:
+    """Make room for `size` more bytes, or refuse."""
+    row = User.objects.filter(pk=user.pk)
+    stored = row.values_list("stored", flat=True).get()
+    if _objection(user, stored + size) and (refusal := _objection(user, measure(user) + size)):
+        raise refusal
+    row.update(stored=F("stored") + size)
+
+
+def measure(user: User) -> int:
+    user.stored = sum(import_string(meter)(user) for meter in settings.STORAGE_METERS)
+    User.objects.filter(pk=user.pk).update(stored=user.stored)
+    return user.stored
+
+
+def of_guests() -> int:
+    guests = User.objects.filter(is_guest=True)
+    return int(guests.aggregate(total=Sum("stored", default=0))["total"])
+
+
+def _objection(user: User, total: int) -> Refusal | None:
+    if total > (limit := limits.of(user).stored_mb) * MB:
+        advice = "Delete something" + ", or sign up" * user.is_guest
+        return Refusal(f"That would take you past {limit:,} MB of stored data. {advice}.", 413)
+    if total <= FLOOR:
+        return None
+    if user.is_guest and of_guests() > settings.ALL_GUESTS_MB * MB / 2:
+        return Refusal("The site has little room left for guests. Sign up to store more.", 413)
+    if shutil.disk_usage(settings.DATA_DIR).free < RESERVE:
+        return Refusal("The server's disk is nearly full. Tell its staff.", 503, retry_after=600)
+    return None

@@ -1,0 +1,1 @@
+"""Running the site: the server, the worker, backups, and the staff dashboard."""

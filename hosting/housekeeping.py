@@ -1,0 +1,36 @@
+"""What every node clears away now and then. Doing it twice does no harm."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.contrib.sessions.backends.db import SessionStore
+from django.db.models import Q
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+from django_tasks_db.models import DBTaskResult
+
+from accounts import storage
+from accounts.limits import MB
+from accounts.models import Invitation, User
+from chat import leases
+from chat.models import Message
+
+LOST_JOB = timedelta(hours=1)  # Its node has gone for good. A slice is meant to take a minute.
+
+
+def tidy() -> None:
+    now = timezone.now()
+    guests = User.objects.filter(is_guest=True).alias(seen=Coalesce("last_login", "date_joined"))
+    is_empty = Q(conversations=None, collections=None, seen__lt=now - timedelta(days=2))
+    for guest in guests.filter(
+        Q(seen__lt=now - timedelta(days=settings.GUEST_DAYS)) | is_empty
+    ).distinct():
+        guest.delete()
+    if storage.of_guests() > settings.ALL_GUESTS_MB * MB / 2:
+        for guest in guests.filter(stored__gt=storage.FLOOR):
+            storage.measure(guest)
+    SessionStore.clear_expired()
+    Invitation.objects.filter(expires__lt=now).delete()
+    leases.interrupt_lapsed(Message.objects.all())
+    DBTaskResult.objects.running().filter(started_at__lt=now - LOST_JOB).update(status="READY")
+    DBTaskResult.objects.successful().filter(finished_at__lt=now - timedelta(days=1)).delete()

@@ -1,0 +1,149 @@
+import io
+import logging
+import re
+import subprocess
+import sys
+from datetime import timedelta
+from types import SimpleNamespace
+from zipfile import ZipFile
+
+import pytest
+from django.utils import timezone
+from prometheus_client.parser import text_string_to_metric_families
+
+from accounts import keys, storage
+from accounts.models import Access, User
+from accounts.refusals import Refusal
+from charlesgpt_site.logs import Formatter
+from chat.models import Conversation
+from hosting import housekeeping
+from memory.models import Passage
+from tests.memory.test_chat import FACT, QUESTION, notes_for, shelve
+from tests.people import PASSWORD, sign_in, write
+from tests.server import ROOT, Server
+from tests.site.test_replies import sing
+
+
+def link_in(response):
+    return re.search(r'value="(http.*?)"', response.text)[1]
+
+
+def owner_of(conversation):
+    return Conversation.objects.get(pk=conversation).owner
+
+
+def test_staff_see_a_reply_stop_it_and_suspend_its_owner(staff, guest):
+    conversation, reply = sing(guest, max_new_tokens=500)
+    user = owner_of(conversation)
+    assert user.username in staff.get("/staff/now").text
+    assert "Tokens a second" in staff.get("/staff/", params={"q": user.username}).text
+    staff.post(f"/staff/replies/{reply}/stop")
+    assert guest.messages(conversation)[-1]["status"] == "stopped"
+    conversation, _ = sing(guest, max_new_tokens=500)
+    staff.post(f"/staff/users/{user.pk}/suspend")
+    assert guest.get("/").status_code == 403
+    staff.post(f"/staff/users/{user.pk}/reinstate")
+    assert guest.messages(conversation)[-1]["status"] == "stopped"
+
+
+def test_an_invitation_opens_a_closed_site_for_its_places_only(server, staff):
+    link, people = (
+        link_in(staff.post("/staff/invite", data={"places": 1})),
+        [server.visitor() for _ in "12"],
+    )
+    Access.objects.create(signup_open=False)
+    try:
+        for person in people:
+            person.get(link)
+        for number, person in enumerate(people):
+            sign_in(person, "signup", f"invited{number}")
+    finally:
+        Access.objects.all().delete()
+    assert User.objects.filter(username__startswith="invited").count() == 1
+    assert server.visitor().get(link).status_code == 404
+
+
+def test_a_password_link_works_once_and_not_on_ones_seniors(server, staff, member, guest):
+    link = link_in(staff.post(f"/staff/users/{member.user.pk}/reset"))
+    form = dict.fromkeys(("new_password1", "new_password2"), PASSWORD)
+    assert guest.post(guest.get(link).headers["Location"], data=form).status_code == 302
+    assert "has expired" in server.visitor().get(link, follow_redirects=True).text
+    User.objects.filter(pk=member.user.pk).update(is_staff=True)
+    junior = server.visitor()
+    sign_in(junior, "login", member.user.username)
+    assert junior.get("/staff/").status_code == 200
+    assert junior.post(f"/staff/users/{staff.user.pk}/reset").status_code == 403
+
+
+def test_people_take_their_data_and_delete_their_account(server, staff, guest):
+    sign_in(guest, "signup", "leaver")
+    user = owner_of(write(guest, FACT))
+    shelve(user, "A private note.")
+    notes_for(guest, QUESTION, "conversations")
+    write(server.visitor(), "Somebody else's")
+    own, exported = (
+        guest.post("/accounts/data/download"),
+        staff.post("/staff/export", data={"users": user.pk}),
+    )
+    bundle = ZipFile(io.BytesIO(own.content))
+    assert bundle.namelist() == ZipFile(io.BytesIO(exported.content)).namelist()
+    files = [bundle.read(name) for name in bundle.namelist()]
+    assert (len(files), files[-1]) == (4, b"A private note.")
+    assert staff.post("/import", files={"file": files[1]}).status_code == 200
+
+    assert guest.post("/accounts/data/delete", data={"proof": "wrong"}).status_code == 403
+    guest.post("/accounts/data/delete", data={"proof": PASSWORD})
+    assert not User.objects.filter(pk=user.pk).exists()
+    assert not Passage.objects.filter(text="A private note.").exists()
+
+
+def test_metrics_are_for_staff(server, staff, member):
+    member.ask(member.open(max_new_tokens=3), "Hello")
+    assert member.get("/metrics").status_code == 403
+    text = server.client(keys.create(staff.user, "Prometheus")).get("/metrics").text
+    values = {f.name: f.samples[0].value for f in text_string_to_metric_families(text)}
+    for name in ("tokens", "tokens_per_second", "first_token_median_seconds", "cache_used_percent"):
+        assert values[f"charlesgpt_{name}"] > 0
+
+
+def test_only_abandoned_guests_expire(server, member):
+    away, back = server.visitor(), server.visitor()
+    users = [owner_of(write(guest, "Hi")).pk for guest in (away, back)] + [member.user.pk]
+    User.objects.filter(pk__in=users).update(date_joined=timezone.now() - timedelta(days=91))
+    back.get("/")
+    housekeeping.tidy()
+    assert {*User.objects.filter(pk__in=users).values_list("pk", flat=True)} == {*users[1:]}
+
+
+def test_guests_share_a_pool_and_each_keeps_a_floor(guest):
+    user = owner_of(write(guest, "Hi"))
+    hoarder = User.objects.create(username="hoarder", is_guest=True, stored=3 * 10**9)
+    try:
+        storage.claim(user, storage.FLOOR // 2)
+        with pytest.raises(Refusal, match="little room left for guests"):
+            storage.claim(user, storage.FLOOR)
+    finally:
+        hoarder.delete()
+
+
+def test_logs_hold_no_values_or_secret_links():
+    try:
+        raise ValueError(FACT)
+    except ValueError:
+        record = logging.makeLogRecord({"msg": "Failed: /s/secret/", "exc_info": sys.exc_info()})
+    record.request = SimpleNamespace(
+        path="/s/secret/", resolver_match=SimpleNamespace(route="s/<pk>/")
+    )
+    line = Formatter().format(record)
+    assert line.startswith("Failed: /s/<pk>/")
+    assert line.endswith("ValueError")
+    assert FACT not in line
+
+
+def test_the_first_releases_backup_is_restored_and_never_over_data(tmp_path):
+    site, backup = Server(tmp_path), ROOT / "tests/hosting/backup-v1.zip"
+    site.manage("restore", backup)
+    query = "print(Message.objects.first().text, Token.objects.count(), Passage.objects.count())"
+    assert f"{FACT} 2 1" in site.manage("shell", "-c", query)
+    refused = subprocess.run([*site.program, "restore", backup], env=site.env, capture_output=True)
+    assert b"This database has users" in refused.stderr
