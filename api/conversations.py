@@ -11,11 +11,10 @@ from ninja import Router, Schema
 from pydantic import Field
 from pydantic_core import to_json
 
-from accounts import storage
 from accounts.refusals import Refusal
 from accounts.text import Text
 from api.base import Caller
-from chat import conversations, inspector, moments, replies, streams, usage
+from chat import conversations, inspector, moments, replies, streams
 from chat.models import Conversation, Message, Role, Status, Token
 from chat.transcript import Tree
 from model_service.apps import library
@@ -65,10 +64,8 @@ class SentOut(Schema):
 @router.post("/conversations", response=ConversationOut)
 def create(request: Caller, payload: ConversationIn = DEFAULTS) -> dict[str, Any]:
     settings = conversations.parse_settings(payload.model_dump())
-    conversation = Conversation(owner=request.auth, settings=settings.model_dump())
-    storage.claim(request.auth, usage.CONVERSATION)
+    conversation = conversations.create(request.auth, settings)
     conversations.choose_memory(conversation, payload.memory)
-    conversation.save()
     return _describe(conversation)
 
 

@@ -12,6 +12,7 @@ handler500 = "accounts.refusals.server_error"
 urlpatterns = [
     path("", include("hosting.urls")),
     path("", include("chat.urls")),
+    path("", include("guide.urls")),
     path("memory/", include("memory.urls")),
     path("accounts/", include("accounts.urls")),
     path("api/", api.urls),

@@ -10,11 +10,11 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 from pydantic import Field
 
-from accounts import guests
+from accounts import guests, storage
 from accounts.models import User
 from accounts.refusals import Refusal
 from accounts.traffic import GUEST_KEY
-from chat import node
+from chat import node, usage
 from chat.models import ACTIVE, Conversation, Message, Recollection
 from memory import indexes
 from memory.models import Document
@@ -71,6 +71,11 @@ def settings_of(conversation: Conversation) -> Settings:
     """If the site no longer offers the conversation's model, the default reads it instead."""
     settings = Settings(**conversation.settings)
     return settings if settings.model in library().shelves else settings.but(model=DEFAULT_MODEL)
+
+
+def create(owner: User, settings: Settings, **fields: str) -> Conversation:
+    storage.claim(owner, usage.CONVERSATION)
+    return Conversation.objects.create(owner=owner, settings=settings.model_dump(), **fields)
 
 
 def configure(conversation: Conversation, settings: Settings) -> None:

@@ -41,6 +41,7 @@ class Conversation(models.Model):
     title = models.CharField(max_length=120, blank=True)
     settings = models.JSONField(default=dict)
     memory = models.JSONField(default=list, help_text="The sources to recall from. Empty is off.")
+    experiment = models.CharField(max_length=100, blank=True, help_text="That it was made for.")
     leaf = models.ForeignKey("Message", models.DO_NOTHING, null=True, related_name="+")
     original = models.ForeignKey("self", models.CASCADE, null=True, related_name="shares")
     opens_at = models.BigIntegerField(null=True, help_text="The token that a share opens at.")

@@ -29,6 +29,7 @@ class Manner:
 
     steps: int | None = None  # Pause after this many tokens.
     scored: bool = False  # Somebody is watching the perplexity.
+    forced: Sequence[int] = ()  # Tokens to take in place of the first draws.
 
 
 @dataclass(frozen=True)
@@ -67,24 +68,20 @@ def regenerate(conversation: Conversation, reply: Message, manner: Manner) -> Me
         return _start(conversation, blank_reply(conversation, reply.parent_id), manner)
 
 
-def resume(
-    conversation: Conversation, reply: Message, manner: Manner, forced: Sequence[int] = ()
-) -> Message:
+def resume(conversation: Conversation, reply: Message, manner: Manner) -> Message:
     """Add to a reply if it is a leaf, and else to a copy of it."""
     if reply.children.exists():
-        return fork(conversation, reply, len(reply.token_ids), forced, manner)
+        return fork(conversation, reply, len(reply.token_ids), manner)
     with _turn(conversation):
         reply.refresh_from_db()
         if not reply.can_continue:
             raise Refusal("The model ended this reply itself. Regenerate it instead.", 409)
         _use_model_of(conversation, reply)
-        return _start(conversation, reply, manner, forced)
+        return _start(conversation, reply, manner)
 
 
-def fork(
-    conversation: Conversation, reply: Message, index: int, forced: Sequence[int], manner: Manner
-) -> Message:
-    """A sibling that keeps the first `index` tokens and the seed, and goes on with `forced`."""
+def fork(conversation: Conversation, reply: Message, index: int, manner: Manner) -> Message:
+    """A sibling that keeps the first `index` tokens and the seed, and goes on from there."""
     halt(conversation, Status.STOPPED)
     with _turn(conversation):
         tokens = list(reply.tokens.filter(index__lt=index))
@@ -93,7 +90,7 @@ def fork(
         branch.seed, branch.counted_from = reply.seed, min(reply.counted_from, index)
         branch.token_ids = [token.token_id for token in tokens]
         branch.text = "".join(token.text for token in tokens)
-        _start(conversation, branch, manner, forced)
+        _start(conversation, branch, manner)
         Token.objects.bulk_create(Token(message=branch, **token.fields()) for token in tokens)
         return branch
 
@@ -193,9 +190,7 @@ def _message(
     )
 
 
-def _start(
-    conversation: Conversation, reply: Message, manner: Manner, forced: Sequence[int] = ()
-) -> Message:
+def _start(conversation: Conversation, reply: Message, manner: Manner) -> Message:
     settings = conversations.settings_of(conversation)
     if len(reply.token_ids) >= reply.counted_from + settings.max_new_tokens:
         reply.counted_from = len(reply.token_ids)
@@ -205,9 +200,8 @@ def _start(
     reply.save()
     conversation.leaf = reply
     conversation.save()
-    steps = manner.steps and max(manner.steps, len(forced))
-    owner = str(conversation.owner_id)
-    runner = Runner(reply, owner, settings, forced=forced, steps=steps, scored=manner.scored)
+    steps = manner.steps and max(manner.steps, len(manner.forced))
+    runner = Runner(reply, str(conversation.owner_id), settings, **vars(manner) | {"steps": steps})
     transaction.on_commit(lambda: node.spawn(runner.run()))
     return reply
 

@@ -38,6 +38,16 @@ class Network:
         has_avx2 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
         fast = device.type == "cpu" and has_avx2 and width % GROUP == dim % 16 == 0 and not plain
 
+        self.figures = {
+            "parameters": model.num_parameters(),
+            "layers": layers,
+            "heads": heads,
+            "width": width,
+            "head_width": dim,
+            "inner": getattr(config, "intermediate_size", None) or config.n_inner or 4 * width,
+            "positions": config.max_position_embeddings,
+            "vocabulary": vocabulary_size,
+        }
         self.key = str(folder)
         self.body = model.base_model
         self.final_norm = self.body.ln_f if config.model_type == "gpt2" else self.body.norm

@@ -9,11 +9,21 @@ import hashlib
 import json
 import unicodedata
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 from tokenizers import Tokenizer
 
 GLYPHS = {"\n": "↵", "\r": "↵", "\t": "→", " ": "␣"}
+
+
+class Merge(NamedTuple):
+    """A text's tokens after one step of BPE."""
+
+    ids: list[int]
+    place: int | None = None  # Of the token that the step made.
+    rank: int | None = None  # Of its rule, in the order of learning.
 
 
 class Vocabulary:
@@ -53,6 +63,31 @@ class Vocabulary:
 
     def texts(self, ids: Iterable[int]) -> list[str]:
         return list(map(Decoder(self).feed, ids))
+
+    def merges(self, text: str) -> list[Merge]:
+        """From the text's bytes to its tokens, a rule at a time. No rule reaches across words."""
+        words = [list(word) for word, _ in self._plain.pre_tokenizer.pre_tokenize_str(text)]
+
+        def ids() -> list[int]:  # A few vocabularies lack some bytes, which label shows as #-1.
+            found = (self._plain.token_to_id(piece) for word in words for piece in word)
+            return [-1 if token is None else token for token in found]
+
+        steps = [Merge(ids())]
+        while possible := [
+            (self._ranks[pair], number, i)
+            for number, word in enumerate(words)
+            for i, pair in enumerate(pairwise(word))
+            if pair in self._ranks
+        ]:
+            rank, number, i = min(possible)
+            words[number][i : i + 2] = ["".join(words[number][i : i + 2])]
+            steps.append(Merge(ids(), sum(map(len, words[:number])) + i, rank))
+        return steps
+
+    @cached_property
+    def _ranks(self) -> dict[tuple[str, ...], int]:
+        rules = json.loads(self._plain.to_str())["model"]["merges"]
+        return {tuple(pair): rank for rank, pair in enumerate(rules)}
 
     def _label(self, token: int) -> str:
         if not 0 <= token < len(self):

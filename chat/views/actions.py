@@ -1,5 +1,6 @@
 """The buttons that change a conversation. Each answers with the changed transcript."""
 
+from collections.abc import Sequence
 from uuid import UUID
 
 from django.db import transaction
@@ -47,7 +48,7 @@ def step(request: HttpRequest, pk: UUID) -> HttpResponse:
             f"{reply.model} is writing this reply. Choose that model to pick its tokens.", 409
         )
     replies.halt(conversation, Status.PAUSED)
-    replies.resume(conversation, reply, _manner(request, 1), _forced(request, reply))
+    replies.resume(conversation, reply, _manner(request, 1, _forced(request, reply)))
     return thread.update(request, conversation)
 
 
@@ -93,7 +94,7 @@ def fork(request: HttpRequest, pk: UUID, message_id: int) -> HttpResponse:
     index, forced = access.number(request, "index") or 0, _forced(request, reply)
     if not forced:
         raise Refusal("Pick a token, or type one.")
-    replies.fork(conversation, reply, index, forced, _manner(request))
+    replies.fork(conversation, reply, index, _manner(request, forced=forced))
     return thread.update(request, conversation)
 
 
@@ -127,8 +128,8 @@ def _target(
     return conversation, message
 
 
-def _manner(request: HttpRequest, steps: int | None = None) -> Manner:
-    return Manner(steps, scored="perplexity" in access.panels_in(request))
+def _manner(request: HttpRequest, steps: int | None = None, forced: Sequence[int] = ()) -> Manner:
+    return Manner(steps, "perplexity" in access.panels_in(request), forced)
 
 
 def _forced(request: HttpRequest, reply: Message) -> list[int]:

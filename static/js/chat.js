@@ -2,6 +2,7 @@
 // candidates and the perplexity at one point of the transcript. The views listen for moments.
 import "./attention.js";
 import "./dialog.js";
+import "./experiment.js";
 import "./inspector.js";
 import "./map.js";
 import "./perplexity.js";

@@ -4,6 +4,7 @@ import { showMemory } from "./memory.js";
 import { app, describePage, model } from "./page.js";
 
 const form = $("#settings");
+const isUnsent = () => location.pathname === "/"; // The server keeps nothing before a first message.
 
 function showValues() {
   showMemory();
@@ -13,6 +14,7 @@ function showValues() {
 function apply() {
   showValues();
   describePage();
+  if (isUnsent()) sessionStorage.setItem("settings", JSON.stringify(Object.fromEntries(new FormData(form))));
   htmx.trigger(form, "configure");
   emit("changed");
 }
@@ -36,4 +38,8 @@ on("settingsAre", ({ detail }) => {
 });
 on("modelReady", () => ("readOnly" in app.dataset ? location.reload() : htmx.trigger("#model", "change")));
 
+on("sent", () => sessionStorage.removeItem("settings"));
+
+const unsent = isUnsent() && JSON.parse(sessionStorage.getItem("settings"));
+if (unsent) for (const control of $$("[name]:not(#model)", form)) control.value = unsent[control.name] ?? control.value;
 showValues();

@@ -1,0 +1,1 @@
+"""The guide, its live diagrams, and the prepared experiments."""
