@@ -33,6 +33,7 @@ class Server:
         self.port, self.program, self.data_dir = free_port(), program, Path(data_dir)
         self.url = f"http://127.0.0.1:{self.port}"
         self.env = os.environ | {"CHARLESGPT_DATA_DIR": str(data_dir)} | env
+        self.env.pop("DJANGO_ALLOW_ASYNC_UNSAFE", None)  # Only the tests' own process needs it.
         self.log = self.data_dir / f"{self.port}.log"
 
     def launch(self):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 from zlib import crc32
 
@@ -76,8 +77,15 @@ class Autoencoder:
 
     @torch.no_grad()
     def expand_query(self, vectors: Floats) -> Floats:
-        """The 256-unit code, at unit length."""
-        return np.asarray(functional.normalize(self.encoder(torch.tensor(vectors))).numpy())
+        """The 256-unit code. It is centred, or a large shared offset would swamp every cosine."""
+        codes = self.encoder(torch.tensor(vectors)) - self.centre
+        return np.asarray(functional.normalize(codes).numpy())
+
+    @cached_property
+    def centre(self) -> Tensor:
+        """Ask for it only once training has ended."""
+        codes: Tensor = self.encoder(self.training)
+        return codes.mean(0)
 
     def expanded(self) -> Floats:
         return self.expand_query(self.vectors)

@@ -1,9 +1,18 @@
+import re
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=20_000)
+
+
+def is_fault(message):
+    """The browser also logs each refusal and lost connection, which some tests bring about."""
+    is_expected = re.search(
+        r"Failed to load resource|Response Status Error|^htmx:|^Event", message.text
+    )
+    return message.type == "error" and not is_expected
 
 
 @pytest.fixture(scope="session")
@@ -15,12 +24,12 @@ def browser():
 
 @pytest.fixture
 def open_page(browser, server):
-    """Opens a page as a new visitor. A script error or a breach of the policy fails the test."""
+    """Opens a page as a new visitor. An error in its console fails the test."""
     contexts, faults = [], []
 
     def watch(page):
         page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
+        page.on("console", lambda m: is_fault(m) and faults.append(m.text))
 
     def open_page(path="/", url=server.url, width=1366, height=768):
         contexts.append(

@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from memory.models import Run
 from tests.browser.acts import ask, ids, stored
+from tests.browser.checks import check_page
 from tests.memory.stories import story
 from tests.texts import MARKUP
 
@@ -24,6 +25,7 @@ def test_documents_reach_the_chat_and_the_lab(open_page):
     expect(page.locator("#documents")).to_contain_text("It is damaged", timeout=SLOW)
     expect(page.locator("#documents")).to_contain_text("Adopted", timeout=SLOW)
     collection = page.url
+    check_page(page)
 
     page.get_by_role("link", name="Open the lab").click()
     page.get_by_role("button", name="Start a run").click()
@@ -31,6 +33,7 @@ def test_documents_reach_the_chat_and_the_lab(open_page):
     page.get_by_role("button", name="Resume").click()
     expect(page.locator("#runs")).to_contain_text("epoch 50", timeout=SLOW)
     expect(page.locator("figure polyline")).to_have_count(6)
+    check_page(page)
     page.locator("#runs [type=checkbox]").uncheck()
     expect(page.locator("figure polyline")).to_have_count(0)
 
@@ -44,9 +47,11 @@ def test_documents_reach_the_chat_and_the_lab(open_page):
     reply = stored(chat)
     assert ids(chat, "#messages .t") == reply.prompt_ids + reply.token_ids
     chat.reload()
+    check_page(chat)
     expect(chat.get_by_label("Diary")).to_be_checked()
     chat.get_by_role("link", name="diary.txt").click()
     expect(chat.locator(":target")).to_contain_text(MARKUP[:8])
+    check_page(chat)
 
     page.goto(Run.objects.get(collection__name="Diary").get_absolute_url())
     expect(page.locator(".scatter circle").first).to_be_attached(timeout=SLOW)
@@ -57,6 +62,7 @@ def test_documents_reach_the_chat_and_the_lab(open_page):
     page.get_by_label("Query").fill("The spare key")
     page.keyboard.press("Enter")
     expect(page.locator("#sides table").first).to_contain_text("flowerpot")
+    check_page(page)
 
     page.goto(collection)
     page.get_by_label("Delete diary.txt").click()

@@ -130,8 +130,11 @@ def test_requests_drawn_from_the_openapi_schema_cause_no_fault(server, member, a
         if is_aimed:  # Or nearly every request would end at an unknown id or model.
             case.path_parameters |= {k: v for k, v in real.items() if k in case.path_parameters}
             if isinstance(case.body, dict):
-                case.body |= {"model": "gpt2"} | ({"max_tokens": 2} if api == "v1" else {})
-        response = case.call(server.url, headers={"Authorization": member.headers["Authorization"]})
+                case.body |= {"model": "gpt2"} | ({"max_tokens": 2, "n": 1} if api == "v1" else {})
+                case.body.pop("max_completion_tokens", None)
+        response = case.call(
+            server.url, headers={"Authorization": member.headers["Authorization"]}, timeout=120
+        )
         assert response.status_code < 500, response.text
         statuses.add(response.status_code)
 
