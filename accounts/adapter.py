@@ -4,8 +4,8 @@ from allauth.account.adapter import DefaultAccountAdapter
 from django.db import transaction
 from django.http import HttpRequest
 
-from accounts import invitations
-from accounts.models import Access
+from accounts import invitations, traffic
+from accounts.models import Access, User
 from accounts.refusals import Refusal
 
 
@@ -14,10 +14,11 @@ class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
         return Access.current().signup_open or invitations.is_invited(request)
 
     @transaction.atomic
-    def save_user(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+    def save_user(self, request: HttpRequest, user: User, *args: Any, **kwargs: Any) -> Any:
         if not invitations.take_place(request) and not Access.current().signup_open:
             raise Refusal(invitations.SPENT, 403)
-        return super().save_user(request, *args, **kwargs)
+        user.origin = traffic.address(request)
+        return super().save_user(request, user, *args, **kwargs)
 
     def add_message(
         self, request: HttpRequest, level: int, template: str, *args: Any, **kwargs: Any

@@ -8,7 +8,6 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from accounts import storage, traffic
-from accounts.limits import MB
 from accounts.models import Access, User
 from accounts.refusals import Refusal
 from accounts.traffic import GUEST_KEY
@@ -30,12 +29,15 @@ def owner(request: HttpRequest) -> User:
     """The visitor, who becomes a guest now if they are nobody yet."""
     if user := visitor(request):
         return user
-    if storage.of_guests() > settings.ALL_GUESTS_MB * MB:
+    origin = traffic.address(request)
+    if storage.guests_fullness(origin) >= 1:
         raise Refusal("The site has no room for more guests. Sign up instead.", 403)
     message = "Too many guests have come from your address. Sign up instead, or wait."
-    traffic.count(f"guests {traffic.address(request)}", settings.GUESTS_PER_HOUR, 3600, message)
+    traffic.count(f"guests {origin}", settings.GUESTS_PER_HOUR, 3600, message)
     name = f"guest-{secrets.token_hex(6)}"
-    guest = User.objects.create(username=name, password=make_password(None), is_guest=True)
+    guest = User.objects.create(
+        username=name, password=make_password(None), is_guest=True, origin=origin
+    )
     request.session[GUEST_KEY] = name  # Not its id, which a rollback would free for another.
     return guest
 

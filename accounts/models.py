@@ -8,6 +8,12 @@ class User(AbstractUser):
     is_guest = models.BooleanField(
         default=False, editable=False, help_text="Known only by a browser's session."
     )
+    origin = models.CharField(
+        max_length=16,
+        blank=True,
+        editable=False,
+        help_text="A keyed hash of the address that it was made from.",
+    )
     stored = models.BigIntegerField(default=0, editable=False, help_text="At most, in bytes.")
 
 

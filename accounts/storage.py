@@ -7,7 +7,7 @@ bound, and is measured afresh before anybody is refused.
 import shutil
 
 from django.conf import settings
-from django.db.models import F, Sum
+from django.db.models import F, Q, Sum
 from django.utils.module_loading import import_string
 
 from accounts import limits
@@ -21,11 +21,14 @@ RESERVE = 500 * MB  # Of free disk, kept for people under the floor.
 
 def claim(user: User, size: int) -> None:
     """Make room for `size` more bytes, or refuse."""
-    row = User.objects.filter(pk=user.pk)
-    stored = row.values_list("stored", flat=True).get()
+    stored = User.objects.filter(pk=user.pk).values_list("stored", flat=True).get()
     if _objection(user, stored + size) and (refusal := _objection(user, measure(user) + size)):
         raise refusal
-    row.update(stored=F("stored") + size)
+    add(user.pk, size)
+
+
+def add(user_id: int, size: int) -> None:
+    User.objects.filter(pk=user_id).update(stored=F("stored") + size)
 
 
 def measure(user: User) -> int:
@@ -34,9 +37,12 @@ def measure(user: User) -> int:
     return user.stored
 
 
-def of_guests() -> int:
-    guests = User.objects.filter(is_guest=True)
-    return int(guests.aggregate(total=Sum("stored", default=0))["total"])
+def guests_fullness(origin: str) -> float:
+    """The share used of the room for all guests, or of the fifth that one address may have."""
+    totals = User.objects.filter(is_guest=True).aggregate(
+        all=Sum("stored", default=0), own=Sum("stored", filter=Q(origin=origin), default=0)
+    )
+    return float(max(totals["all"], 5 * totals["own"]) / max(1, settings.ALL_GUESTS_MB * MB))
 
 
 def _objection(user: User, total: int) -> Refusal | None:
@@ -45,7 +51,7 @@ def _objection(user: User, total: int) -> Refusal | None:
         return Refusal(f"That would take you past {limit:,} MB of stored data. {advice}.", 413)
     if total <= FLOOR:
         return None
-    if user.is_guest and of_guests() > settings.ALL_GUESTS_MB * MB / 2:
+    if user.is_guest and guests_fullness(user.origin) > 1 / 2:
         return Refusal("The site has little room left for guests. Sign up to store more.", 413)
     if shutil.disk_usage(settings.DATA_DIR).free < RESERVE:
         return Refusal("The server's disk is nearly full. Tell its staff.", 503, retry_after=600)

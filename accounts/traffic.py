@@ -15,6 +15,7 @@ from django.contrib.auth import SESSION_KEY as USER_KEY
 from django.core.cache import cache
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponse
+from django.utils.crypto import salted_hmac
 from redis import RedisError
 
 from accounts import keys, limits
@@ -28,7 +29,8 @@ _lock = threading.Lock()
 
 
 def address(request: HttpRequest) -> str:
-    return str(get_adapter().get_client_ip(request))
+    """As a keyed hash, so that no address is stored."""
+    return salted_hmac("address", get_adapter().get_client_ip(request)).hexdigest()[:16]
 
 
 def count(name: str, limit: int, seconds: int, message: str) -> None:

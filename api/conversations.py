@@ -17,6 +17,7 @@ from api.base import Caller
 from chat import conversations, inspector, moments, replies, streams
 from chat.models import Conversation, Message, Role, Status, Token
 from chat.transcript import Tree
+from memory.documents import collections_of
 from model_service.apps import library
 from model_service.settings import Settings
 from model_service.tokens import Vocabulary
@@ -39,7 +40,7 @@ class MessageOut(Schema):
     role: Role
     text: str
     status: Status
-    ending: str = Field(description="Why a reply is done: eos, length or marker.")
+    ending: str = Field(description="Why a reply is done: eos, length, marker or given.")
     model: str
     seed: int | None
 
@@ -64,6 +65,9 @@ class SentOut(Schema):
 @router.post("/conversations", response=ConversationOut)
 def create(request: Caller, payload: ConversationIn = DEFAULTS) -> dict[str, Any]:
     settings = conversations.parse_settings(payload.model_dump())
+    for source in payload.memory:
+        if isinstance(source, int):
+            get_object_or_404(collections_of(request.auth), pk=source, is_chat=False)
     conversation = conversations.create(request.auth, settings)
     conversations.choose_memory(conversation, payload.memory)
     return _describe(conversation)

@@ -39,7 +39,7 @@ class Strict(BaseModel):
 class SavedToken(Strict):
     index: Count
     token_id: Count
-    text: Text
+    text: Annotated[str, short_text(1_000)]
     prob: Probability
     model_logprob: Annotated[float, Field(le=0)]
     entropy: Annotated[float, Field(ge=0, le=100)]
@@ -68,10 +68,12 @@ class SavedMessage(Strict):
     prompt_ids: Annotated[list[Count], Field(max_length=MAX_CONTEXT)]
     prompt_length: Count
     counted_from: Count
-    ending: Literal["", "eos", "length", "marker"]
+    ending: Literal["", "eos", "length", "marker", "given"]
     first_token_at: AwareDatetime | None
     finished_at: AwareDatetime | None
-    recall: Annotated[Recall, AfterValidator(Recall.for_others)] | None = None
+    recall: Annotated[Recall, AfterValidator(Recall.for_others)] | None = Field(
+        None, exclude_if=lambda recall: recall is None
+    )
     records: list[SavedToken]
 
     @model_validator(mode="after")
@@ -83,6 +85,11 @@ class SavedMessage(Strict):
             self.seed is None or len(self.prompt_ids) != min(self.prompt_length, MAX_CONTEXT)
         ):
             raise ValueError("A reply needs its seed and its input")
+        spelled = sum(len(record.text) for record in self.records)
+        if spelled > len(self.text) or (
+            not is_reply and len(self.token_ids) > 4 * len(self.text) + 1
+        ):
+            raise ValueError("Its tokens are longer than its text")
         if any(
             t.window_start + t.context_tokens != self.prompt_length + t.index for t in self.records
         ):

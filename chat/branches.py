@@ -99,7 +99,10 @@ def first_difference(left: list[Entry], right: list[Entry]) -> int | None:
 
 def differing_settings(*replies: Message) -> list[list[tuple[str, object]]]:
     """For each reply, the title and value of the settings that they do not all share."""
-    sides = [Settings(**reply.settings).but(seed=reply.seed).model_dump() for reply in replies]
+    sides = [
+        Settings(**reply.settings).but(seed=reply.seed, seconds_per_token=0).model_dump()
+        for reply in replies
+    ]
     fields = Settings.model_fields
     names = [name for name in fields if len({side[name] for side in sides}) > 1]
     return [[(str(fields[name].title), side[name]) for name in names] for side in sides]

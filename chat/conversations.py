@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 from pydantic import Field
 
-from accounts import guests, storage
+from accounts import guests, limits, storage
 from accounts.models import User
 from accounts.refusals import Refusal
 from accounts.traffic import GUEST_KEY
 from chat import node, usage
 from chat.models import ACTIVE, Conversation, Message, Recollection
-from memory import indexes
+from memory import documents
 from memory.models import Document
 from memory.search import encoders
 from model_service.apps import library
@@ -99,11 +99,9 @@ def choose_memory(conversation: Conversation, sources: Sources) -> None:
 
 
 def delete(conversation: Conversation) -> None:
-    holders = Recollection.objects.filter(conversation=conversation)
-    collection = holders.values_list("collection", flat=True).first()
+    for recollection in Recollection.objects.filter(conversation=conversation):
+        documents.delete(recollection)
     conversation.delete()
-    if collection:
-        indexes.drop(collection)
 
 
 def rename(conversation: Conversation, title: str) -> None:
@@ -117,10 +115,13 @@ def rename(conversation: Conversation, title: str) -> None:
 @transaction.atomic
 def adopt_guest(request: HttpRequest, user: User, **_: Any) -> None:
     """On signing up or in, take over what this browser wrote as a guest."""
-    if guest := guests.guest_of(request):
+    guest = guests.guest_of(request)
+    if guest and guest.is_active:
+        if storage.measure(user) > limits.of(user).stored_mb * limits.MB:
+            return  # So a limit can be passed only once. The data stays the guest's.
         Message.objects.filter(conversation__owner=guest).update(remembered=0)  # To be read anew.
         guest.conversations.update(owner=user)
         guest.collections.filter(is_chat=False).update(owner=user)
-        User.objects.filter(pk=user.pk).update(stored=F("stored") + guest.stored)
+        storage.add(user.pk, guest.stored)
         guest.delete()
         del request.session[GUEST_KEY]

@@ -15,6 +15,7 @@ ENDINGS = {
     "eos": "The model ended its text",
     "length": "Reached max new tokens",
     "marker": "The model began another turn",
+    "given": "Written by the experiment",
     Status.PAUSED: "Paused",
     Status.STOPPED: "Stopped",
     Status.INTERRUPTED: "Interrupted: the server stopped while writing",

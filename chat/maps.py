@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from django.db import transaction
 from django_tasks import TaskResultStatus, task
+from django_tasks_db.models import DBTaskResult
 
 from accounts.refusals import Refusal
 from chat.models import BuiltMap
@@ -34,7 +35,8 @@ def _stored(name: str, revision: str) -> bytes:
         row, _ = BuiltMap.objects.select_for_update().get_or_create(model=name, revision=revision)
         if row.data:
             return bytes(row.data)
-        failed = row.task_id and build.get_result(row.task_id).status == TaskResultStatus.FAILED
+        underway = DBTaskResult.objects.exclude(status=TaskResultStatus.FAILED)
+        failed = row.task_id and not underway.filter(pk=row.task_id).exists()
         row.task_id = "" if failed else row.task_id or build.enqueue(row.pk).id
         row.save()
     if failed:

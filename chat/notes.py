@@ -5,16 +5,18 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 
 from accounts.models import User
-from accounts.text import Text, short_text
+from accounts.text import short_text
 from chat import conversations, remembering
 from chat.models import Conversation, Recollection, Role
 from chat.quoting import Page
 from chat.transcript import Transcript
 from memory import documents, recall
 from memory.recall import Found, Scope
+from memory.search.ranking import focus_of
 
 MAX_LISTED = 8
-MARGIN = 4.0  # In log-odds. A passage that is far behind the best only distracts a small model.
+MARGIN = 5.0  # In log-odds. A passage that is far behind the best only distracts a small model.
+SURE = 2.0
 
 
 class Candidate(BaseModel):
@@ -23,7 +25,7 @@ class Candidate(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     passage: Annotated[int, Field(ge=0, lt=2**63)] | None = None
-    quote: Text = ""
+    quote: Annotated[str, short_text(500)] = ""
     source: Annotated[str, short_text(200)] = ""
     meaning: float
     wording: float
@@ -57,7 +59,7 @@ def find(conversation: Conversation, parent_id: int | None, text: str) -> tuple[
 
     scopes, is_complete = _scopes(conversation, conversation.owner, outside)
     found = recall.search(text, scopes) if scopes else []
-    notes, candidates = _choose(found, Page(template, room, text))
+    notes, candidates = _choose(found, Page(template, room, focus_of(text)))
     return notes, Recall(candidates=candidates, is_complete=is_complete)
 
 
@@ -80,14 +82,13 @@ def _scopes(
 
 
 def _choose(found: list[Found], page: Page) -> tuple[str, list[Candidate]]:
-    relevant = [one for one in found if one.is_relevant]
-    relevant.sort(key=lambda one: -(one.hit.relevance or 0))
-    close = [
-        one
-        for one in relevant
-        if (one.hit.relevance or 0) >= (relevant[0].hit.relevance or 0) - MARGIN
-    ]
-    text, placed = page.lay_out([one.passage.text for one in close]) if close else ("", {})
+    best = max((one.relevance for one in found), default=0)
+    close = [one for one in found if one.is_relevant and one.relevance >= best - MARGIN]
+    close.sort(key=lambda one: -one.relevance)
+    # If the best is something said, and later messages answer too, the last may be a correction.
+    if close and close[0].passage.origin:
+        close.sort(key=lambda one: -one.passage.origin * (one.relevance >= min(best, SURE)))
+    text, placed = page.lay_out([one.passage for one in close]) if close else ("", {})
     quotes = {close[place].hit.id: quote for place, quote in placed.items()}
     listed = [close[place] for place in placed] + [one for one in found if one.hit.id not in quotes]
     return text, [

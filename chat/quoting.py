@@ -9,7 +9,10 @@ from dataclasses import dataclass
 from semantic_text_splitter import TextSplitter
 
 from chat.models import Role
+from memory.models import Passage
 from memory.search import words
+from memory.search.index import Standing
+from memory.search.ranking import is_asking
 from model_service.template import Template
 
 MAX_QUOTES = 3
@@ -24,13 +27,15 @@ class Page:
     room: int
     question: str
 
-    def lay_out(self, passages: list[str]) -> tuple[str, dict[int, str]]:
+    def lay_out(self, passages: list[Passage]) -> tuple[str, dict[int, str]]:
         """The text, and what it quotes of each passage, by its place. The first is the best."""
         question = " ".join(self.question.split())
         example = f"{question}\nCharlesGPT: I remember this: "
-        if not self.template.is_plain or self._room_after(example) < self.room / 3:
+        is_wanted = self.template.is_plain and is_asking(question)
+        if not is_wanted or self._room_after(example) < self.room / 3:
             example = ""
-        best = self._shortened(passages[0], self._room_after(example))
+        texts = [self._worded(passage) for passage in passages]
+        best = self._shortened(texts[0], self._room_after(example))
         if not best:
             return "", {}
 
@@ -39,11 +44,20 @@ class Page:
             return "\nUser: ".join(filter(None, sections))
 
         listed: dict[int, str] = {}
-        for place, quote in enumerate([best, *passages[1:]]):
+        for place, quote in enumerate([best, *texts[1:]]):
             is_new = quote not in listed.values() and len(listed) < MAX_QUOTES
             if is_new and self._room_after(text(listed | {place: quote})) >= 0:
                 listed[place] = quote
         return text(listed), {0: best} | listed
+
+    def _worded(self, passage: Passage) -> str:
+        """A message loses its questions. A chat model is also told who said it."""
+        if not passage.origin:
+            return passage.text
+        stated = [part for part in words.sentences(passage.text) if not part.endswith("?")]
+        text = " ".join(stated) or passage.text
+        speaker = "You" if passage.standing == Standing.GUESSED else "The user"
+        return text if self.template.is_plain else f'{speaker} said earlier: "{text}"'
 
     def _room_after(self, text: str) -> int:
         return self.room - len(self.template.part(Role.NOTES, text).ids)

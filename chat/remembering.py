@@ -3,16 +3,17 @@
 import time
 from collections.abc import Callable
 from itertools import groupby
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import F, QuerySet
 from django_tasks import task
-from django_tasks_db.models import DBTaskResult
 
+from accounts import storage
 from accounts.models import User
 from chat import conversations
 from chat.models import ACTIVE, UNREMEMBERED, Conversation, Message, Recollection, Role
-from memory import jobs, learning, passages
+from memory import jobs, learning, passages, usage
 from memory.models import Collection, State
 
 WAIT_SECONDS = 8.0  # On Send. What is left then goes to the worker.
@@ -30,17 +31,12 @@ def catch_up(owner: User, sources: QuerySet[Conversation]) -> bool:
     deadline = time.monotonic() + WAIT_SECONDS
     if _read(owner, sources, lambda: time.monotonic() < deadline):
         return True
-    read_later(owner)
+    if not jobs.is_queued(read_all, owner.pk, ("READY",)):
+        read_all.enqueue(owner.pk)
     return False
 
 
-def read_later(owner: User) -> None:
-    waiting = DBTaskResult.objects.ready().filter(task_path=read_all.module_path)
-    if not any(job.args_kwargs["args"] == [owner.pk] for job in waiting):
-        read_all.enqueue(owner.pk)
-
-
-@task(priority=10)
+@task()
 def read_all(owner_id: int) -> None:
     owner = User.objects.filter(pk=owner_id).first()
     if owner and not _read(owner, conversations.owned_by(owner), jobs.slice_timer()):
@@ -60,7 +56,7 @@ def _read(owner: User, sources: QuerySet[Conversation], has_time: Callable[[], b
             newest_first.only("conversation", "role", "text", "remembered")[:AT_ONCE]
         ):
             for pk, group in groupby(messages, lambda message: message.conversation_id):
-                _store(collection, Conversation.objects.get(pk=pk), list(group))
+                _store(collection, pk, list(group))
         else:
             learning.consider(collection)
             return True
@@ -68,9 +64,11 @@ def _read(owner: User, sources: QuerySet[Conversation], has_time: Callable[[], b
 
 
 @transaction.atomic
-def _store(collection: Collection, conversation: Conversation, messages: list[Message]) -> None:
+def _store(collection: Collection, pk: UUID, messages: list[Message]) -> None:
     """A continued reply adds only its new text. If two readers race, one takes each message."""
-    found = []
+    conversation, found = Conversation.objects.select_for_update().filter(pk=pk).first(), []
+    if conversation is None:
+        return
     for message in messages:
         row = Message.objects.filter(pk=message.pk, remembered=message.remembered)
         if row.update(remembered=len(message.text)):
@@ -81,4 +79,5 @@ def _store(collection: Collection, conversation: Conversation, messages: list[Me
         conversation=conversation,
         defaults={"collection": collection, "state": State.DONE, **details},
     )
+    storage.add(collection.owner_id, len(found) * usage.PASSAGE)
     passages.append(document, found)

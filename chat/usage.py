@@ -36,6 +36,15 @@ def admit_reply(owner: User, room: int) -> None:
     if active >= (limit := limits.of(owner).replies):
         message = f"You have {limit} replies being written. Wait for one, or stop it."
         raise Refusal(message, 429, retry_after=5)
-    # Three quarters of a node's places are kept for people who have no reply yet.
-    if len(checkpoints.open_runs) >= settings.NODE_REPLIES / (4 if active else 1):
+    if len(checkpoints.open_runs) >= _places_for(owner, is_first=not active):
         raise Refusal("The site is busy with other replies. Try again shortly.", 503, retry_after=5)
+
+
+def _places_for(owner: User, *, is_first: bool) -> float:
+    """A node keeps most places for people with no reply yet, and half for other addresses."""
+    places: int = settings.NODE_REPLIES
+    if not is_first:
+        return places / 4
+    neighbours = leases.active().filter(conversation__owner__origin=owner.origin)
+    is_crowded = len(checkpoints.open_runs) >= places / 2 and neighbours.count() >= places / 2
+    return places / 2 if is_crowded else places

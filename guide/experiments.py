@@ -90,6 +90,8 @@ def prepare(slug: str, experiment: Experiment, owner: User) -> Conversation:
             while reply.is_active:  # The runner updates this very object.
                 time.sleep(replies.POLL_SECONDS)
             replies.halt(conversation, Status.STOPPED)
+            if forced:
+                conversation.messages.filter(pk=reply.pk).update(status=Status.DONE, ending="given")
     except Exception:
         conversation.delete()
         raise

@@ -6,6 +6,7 @@ from django.views.decorators.http import require_GET, require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
 from accounts import guests
+from accounts.models import User
 from chat import conversations
 from chat.controls import controls
 from guide import experiments
@@ -39,7 +40,9 @@ def about(request: HttpRequest) -> HttpResponse:
 @require_safe
 def catalogue(request: HttpRequest) -> HttpResponse:
     found, faults = experiments.catalogue()
-    return render(request, "guide/experiments.html", {"experiments": found, "faults": faults})
+    is_teacher = request.user.is_staff or not User.objects.filter(is_staff=True).exists()
+    context = {"experiments": found, "faults": faults if is_teacher else {}}
+    return render(request, "guide/experiments.html", context)
 
 
 @require_POST

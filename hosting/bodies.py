@@ -5,12 +5,11 @@ from typing import Any
 
 from daphne.http_protocol import WebRequest
 from django.conf import settings
-from twisted.internet import reactor
 
 from accounts.limits import MB
 
 LINGER_SECONDS = 2  # Closing at once, with the body unread, would lose the answer.
-UPLOADS_AT_ONCE = 4
+UPLOADS_AT_ONCE = 10  # Of the largest size.
 
 
 class BoundedRequest(WebRequest):  # type: ignore[misc]
@@ -54,13 +53,14 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
 
     def _refuse(self, status: str, message: str) -> None:
         self.is_refused, transport = True, self.channel.transport
+        self._release()
         body = json.dumps({"detail": message, "error": {"message": message}})
         head = (
             f"HTTP/1.1 {status}\r\nContent-Type: application/json\r\nConnection: close\r\n"
             f"Retry-After: 10\r\nContent-Length: {len(body)}"
         )
         transport.write(f"{head}\r\n\r\n{body}".encode())
-        reactor.callLater(LINGER_SECONDS, transport.abortConnection)  # type: ignore[attr-defined]
+        self.channel.callLater(LINGER_SECONDS, transport.abortConnection)
 
     def _release(self) -> None:
         BoundedRequest.in_flight -= self.received

@@ -42,7 +42,7 @@ def read() -> list[Gauge]:
         Gauge("tokens_per_second", "Tokens a second, this node", generated.per_second()),
         Gauge(
             "cache_used_percent",
-            "Percent of the cache in use, this node",
+            "Percent of the cache in use, this node. Full is normal.",
             100 * cached / library().cache_bytes,
         ),
     ]

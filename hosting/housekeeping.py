@@ -10,12 +10,13 @@ from django.utils import timezone
 from django_tasks_db.models import DBTaskResult
 
 from accounts import storage
-from accounts.limits import MB
 from accounts.models import Invitation, User
 from chat import leases
 from chat.models import Message
+from memory import jobs
+from memory.models import Queue
 
-LOST_JOB = timedelta(hours=1)  # Its node has gone for good. A slice is meant to take a minute.
+LOST_JOB = timedelta(hours=1)  # Its node has gone for good, or would have killed it by now.
 
 
 def tidy() -> None:
@@ -26,11 +27,12 @@ def tidy() -> None:
         Q(seen__lt=now - timedelta(days=settings.GUEST_DAYS)) | is_empty
     ).distinct():
         guest.delete()
-    if storage.of_guests() > settings.ALL_GUESTS_MB * MB / 2:
-        for guest in guests.filter(stored__gt=storage.FLOOR):
-            storage.measure(guest)
+    for guest in guests.filter(stored__gt=storage.FLOOR).order_by("?")[:20]:
+        storage.measure(guest)  # What they have deleted goes back to the guests' room.
     SessionStore.clear_expired()
     Invitation.objects.filter(expires__lt=now).delete()
     leases.interrupt_lapsed(Message.objects.all())
     DBTaskResult.objects.running().filter(started_at__lt=now - LOST_JOB).update(status="READY")
-    DBTaskResult.objects.successful().filter(finished_at__lt=now - timedelta(days=1)).delete()
+    DBTaskResult.objects.finished().filter(enqueued_at__lt=now - timedelta(days=7)).delete()
+    for owner_id in Queue.objects.exclude(task_id=None).values_list("owner", flat=True):
+        jobs.wake(owner_id)

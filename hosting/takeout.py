@@ -36,7 +36,7 @@ def _files(user: User) -> Iterator[tuple[str, str]]:
         yield f"conversations/{name}.json", archive.pack(chat).model_dump_json()
     for collection in user.collections.defer("space"):
         folder = f"collections/{_named(collection.name, collection.pk)}"
-        for document in collection.documents.filter(link="").defer("upload"):
+        for document in collection.documents.filter(link="", size__gt=0).defer("upload"):
             texts = document.passages.order_by("position").values_list("text", flat=True)
             yield f"{folder}/{_named(document.name, document.pk)}.txt", "\n\n".join(texts)
         for run in collection.runs.values("id", "recipe", "epochs", "picture"):

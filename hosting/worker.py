@@ -6,8 +6,11 @@ import subprocess
 import sys
 import threading
 import time
+from datetime import timedelta
+from typing import Any
 
 from django.db import Error, connection
+from django.utils import timezone
 from django_tasks import TaskResultStatus
 from django_tasks_db.models import DBTaskResult
 
@@ -15,7 +18,8 @@ from hosting import housekeeping
 
 logger = logging.getLogger(__name__)
 POLL_SECONDS = 1.0
-TIDY_SECONDS = 600
+TIDY_SECONDS = 120
+LONGEST_JOB = timedelta(minutes=30)  # A slice is meant to take one.
 
 
 class Worker:
@@ -25,7 +29,8 @@ class Worker:
         self.name = name
         self._stopping = threading.Event()
         self._process: subprocess.Popen[bytes] | None = None
-        self._mark_unfinished(TaskResultStatus.READY)
+
+    def start(self) -> None:
         threading.Thread(target=self._supervise, name="worker", daemon=True).start()
 
     def stop(self) -> None:
@@ -36,11 +41,15 @@ class Worker:
             self._mark_unfinished(TaskResultStatus.READY)
 
     def _supervise(self) -> None:
-        tidy_at = 0.0
+        tidy_at, is_new = 0.0, True
         while not self._stopping.wait(POLL_SECONDS):
             try:
+                if is_new:
+                    self._mark_unfinished(TaskResultStatus.READY)
+                    is_new = False
                 if time.monotonic() > tidy_at:
                     housekeeping.tidy()
+                    self._kill_if_stuck()
                     tidy_at = time.monotonic() + TIDY_SECONDS
                 self._look_for_work()
             except (Error, OSError) as error:
@@ -51,7 +60,7 @@ class Worker:
         if self._process:
             if self._process.poll() is None or self._stopping.is_set():
                 return
-            # A signal means that a job ran out of memory. Otherwise the database was lost.
+            # A signal means that a job ran out of memory or time. Otherwise the database was lost.
             was_killed = self._process.returncode < 0
             self._mark_unfinished(TaskResultStatus.FAILED if was_killed else TaskResultStatus.READY)
             self._process = None
@@ -63,7 +72,13 @@ class Worker:
             if hasattr(os, "setpriority"):
                 os.setpriority(os.PRIO_PROCESS, self._process.pid, 19)
 
+    def _kill_if_stuck(self) -> None:
+        if self._process and self._own().filter(started_at__lt=timezone.now() - LONGEST_JOB):
+            self._process.kill()
+
     def _mark_unfinished(self, status: TaskResultStatus) -> None:
-        for job in DBTaskResult.objects.running():
-            if job.worker_ids[-1] == self.name:
-                DBTaskResult.objects.running().filter(pk=job.pk).update(status=status)
+        self._own().update(status=status)
+
+    def _own(self) -> Any:
+        running = DBTaskResult.objects.running()
+        return running.filter(pk__in=[j.pk for j in running if j.worker_ids[-1] == self.name])

@@ -1,10 +1,10 @@
 """Collections, and the way of a file into one."""
 
 from collections.abc import Callable
+from itertools import chain, islice
 
 from django.db import transaction
-from django.db.models import QuerySet
-from django_tasks import task
+from django.db.models import F, QuerySet
 
 from accounts import limits, storage
 from accounts.limits import MB
@@ -12,11 +12,10 @@ from accounts.models import User
 from accounts.refusals import Refusal
 from memory import indexes, jobs, learning, passages, readers, usage
 from memory.models import UNFINISHED, Collection, Document, State
-from model_service.library import Unavailable
 
 MAX_COLLECTIONS = 200
 MAX_PASSAGES = 500_000  # In one collection.
-STORED_AT_ONCE = 2_000  # Paragraphs. SQLite lets nobody else write meanwhile.
+STORED_AT_ONCE = 2_000  # Passages. SQLite lets nobody else write meanwhile.
 
 
 def collections_of(user: User | None) -> QuerySet[Collection]:
@@ -39,7 +38,8 @@ def create_collection(owner: User, name: str) -> Collection:
 @transaction.atomic
 def add(collection: Collection, name: str, data: bytes) -> None:
     jobs.admit(collection.owner)
-    jobs.enqueue(ingest, create(collection, name, data))
+    create(collection, name, data)
+    jobs.wake(collection.owner_id)
 
 
 def create(collection: Collection, name: str, data: bytes) -> Document:
@@ -54,44 +54,32 @@ def create(collection: Collection, name: str, data: bytes) -> Document:
 
 
 def delete(target: Collection | Document) -> None:
-    collection = target if isinstance(target, Collection) else target.collection
-    pk = collection.pk
+    pk = target.pk if isinstance(target, Collection) else target.collection_id
+    if isinstance(target, Document):  # So that what replaces it counts as growth.
+        Collection.objects.filter(pk=pk).update(tried_at_size=F("tried_at_size") - target.size)
     target.delete()
     indexes.drop(pk)
 
 
-@task(priority=10)
-def ingest(pk: int) -> None:
-    if document := Document.objects.filter(pk=pk, state__in=UNFINISHED).first():
-        work_on(document, jobs.slice_timer())
-        if document.is_unfinished:
-            jobs.enqueue(ingest, document)
-
-
 def work_on(document: Document, has_time: Callable[[], bool]) -> None:
-    document.note(state=State.WORKING)
-    try:
-        if document.upload:
-            _store(document)
-        passages.embed(document, has_time)
-    except (Refusal, Unavailable) as error:
-        document.passages.all().delete()
-        document.note(state=State.FAILED, error=str(error), upload=b"", size=0, embedded=0)
-        return
+    if document.upload:
+        _store(document)
+    passages.embed(document, has_time)
     if document.embedded >= document.size and document.note(state=State.DONE):
         learning.consider(document.collection)
 
 
 def _store(document: Document) -> None:
-    unpacked = limits.of(document.collection.owner).unpacked_mb * MB
-    found = readers.paragraphs(document.name, bytes(document.upload), unpacked)
+    owner = document.collection.owner
+    limit = limits.of(owner).unpacked_mb * MB
+    found = readers.paragraphs(document.name, bytes(document.upload), limit)
     document.passages.all().delete()  # From a try that a restart cut short.
     document.note(size=0)
     room = MAX_PASSAGES - indexes.size_of(document.collection)
-    for start in range(0, len(found), STORED_AT_ONCE):
-        cut = [p for text in found[start : start + STORED_AT_ONCE] for p in passages.cut(text)]
-        if document.size + len(cut) > room:
+    pieces = chain.from_iterable(map(passages.cut, found))
+    while batch := list(islice(pieces, STORED_AT_ONCE)):
+        if document.size + len(batch) > room:
             raise Refusal(f"A collection can hold {MAX_PASSAGES:,} passages.", 413)
-        storage.claim(document.collection.owner, len(cut) * usage.PASSAGE)
-        passages.append(document, cut)
+        storage.claim(owner, len(batch) * usage.PASSAGE)
+        passages.append(document, batch)
     document.note(upload=b"")

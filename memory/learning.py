@@ -7,7 +7,6 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 from django_tasks import task
-from django_tasks_db.models import DBTaskResult
 
 from memory import indexes
 from memory.models import Collection, Passage
@@ -30,12 +29,6 @@ def consider(collection: Collection) -> None:
                 learn.enqueue(collection.pk)
 
 
-def is_due(collection: Collection) -> bool:
-    """Whether a trial is waiting or running."""
-    jobs = DBTaskResult.objects.filter(task_path=learn.module_path, finished_at=None)
-    return any(job.args_kwargs["args"] == [collection.pk] for job in jobs)
-
-
 def embedded_in(collection: Collection, limit: int) -> QuerySet[Passage]:
     """The newest passages that have vectors, in order."""
     found = Passage.objects.filter(
@@ -52,7 +45,7 @@ def corpus_of(passages: list[Passage], vectors: Floats) -> "Corpus":
     return Corpus(vectors, weights, [passage.document_id for passage in passages], positions)
 
 
-@task(priority=5)
+@task()
 def learn(pk: int) -> None:
     from memory.search import expansion
 
@@ -61,7 +54,7 @@ def learn(pk: int) -> None:
     if not collection or len(passages) < MIN_PASSAGES:
         return
     corpus = corpus_of(passages, vectors_in([passage.vector for passage in passages]))
-    if min(len(corpus.held), len(corpus.training)) < expansion.BLOCK:
+    if not corpus.can_be_checked:
         return
     trial = expansion.trial(corpus, Space.from_bytes(collection.space))
     record = {

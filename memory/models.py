@@ -22,7 +22,6 @@ class Work(models.Model):
 
     state = models.CharField(max_length=12, choices=State, default=State.WAITING)
     error = models.TextField(blank=True)
-    task_id = models.CharField(max_length=64, blank=True)
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -37,6 +36,19 @@ class Work(models.Model):
         vars(self).update(fields)
         row = type(self)._default_manager.filter(pk=self.pk, state__in=UNFINISHED)
         return bool(row.update(**fields))
+
+    def fail(self, error: str) -> None:
+        self.note(state=State.FAILED, error=error)
+
+
+class Queue(models.Model):
+    """The one job that is doing a person's work."""
+
+    owner = models.OneToOneField(User, models.CASCADE)
+    task_id = models.UUIDField(null=True)
+
+    def __str__(self) -> str:
+        return f"queue of user {self.owner_id}"
 
 
 class Collection(models.Model):
@@ -79,6 +91,10 @@ class Document(Work):
 
     def get_absolute_url(self) -> str:
         return f"/memory/documents/{self.pk}/"
+
+    def fail(self, error: str) -> None:
+        self.note(state=State.FAILED, error=error, upload=b"", size=0, embedded=0)
+        self.passages.all().delete()
 
 
 class Passage(models.Model):
@@ -124,3 +140,7 @@ class Run(Work):
 
     def get_absolute_url(self) -> str:
         return f"/memory/runs/{self.pk}/"
+
+    def passages(self) -> models.QuerySet[Passage]:
+        """Look its ids up only here: after a restore, a deleted one can be somebody else's."""
+        return Passage.objects.filter(document__collection=self.collection_id)

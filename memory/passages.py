@@ -1,6 +1,6 @@
 """Cutting text into passages, and storing and embedding them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from django.db import transaction
 from django.db.models.functions import Greatest
@@ -15,12 +15,12 @@ BATCH = 128
 _splitter = TextSplitter(MAX_CHARS)
 
 
-def cut(paragraph: str) -> list[Passage]:
+def cut(paragraph: str) -> Iterator[Passage]:
     """Every piece of a long turn keeps its speaker's name."""
     speaker = words.speaker_of(paragraph)
     prefix = f"{speaker}: " if speaker else ""
     pieces = _splitter.chunks(paragraph.removeprefix(prefix))
-    return [whole(prefix + piece) for piece in pieces]
+    return (whole(prefix + piece) for piece in pieces)
 
 
 def cut_message(text: str, origin: int, *, is_guess: bool) -> list[Passage]:

@@ -4,13 +4,12 @@ import csv
 import io
 import json
 import re
+import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
-from pathlib import PurePath
+from itertools import chain, repeat
 from typing import Any
-
-import charset_normalizer
 
 from accounts.refusals import Refusal
 from memory.search.words import SPEAKER
@@ -33,11 +32,11 @@ def paragraphs(name: str, data: bytes, max_bytes: int) -> list[str]:
             text = " ".join(raw.replace("\0", " ").encode(errors="replace").decode().split())
             _check_size(size := size + len(text), max_bytes)
             if any(character.isalnum() for character in text):
-                found.append(text)
+                found.append(unicodedata.normalize("NFC", text))
     except Refusal:
         raise
     except Exception as error:  # Each parser has many kinds.
-        kind = PurePath(name).suffix[1:].upper()
+        kind = name.rpartition(".")[2].upper()
         raise Refusal(f"It is damaged, or not a {kind} file ({str(error)[:150]}).") from error
     if not found:
         scanned = " If it is a scan, run text recognition (OCR) on it first." * (read is _pdf)
@@ -46,7 +45,7 @@ def paragraphs(name: str, data: bytes, max_bytes: int) -> list[str]:
 
 
 def reader_for(name: str) -> Callable[[bytes], Iterator[str]]:
-    if read := READERS.get(PurePath(name).suffix.lower()):
+    if read := READERS.get("." + name.rpartition(".")[2].lower()):
         return read
     raise Refusal(f"It is not a kind of file that can be read: {', '.join(READERS)}.")
 
@@ -57,10 +56,12 @@ def _check_size(size: int, limit: int) -> None:
 
 
 def _decode(data: bytes) -> str:
-    text = charset_normalizer.from_bytes(data).best()
-    if text is None or "\0\0" in str(text):
+    from bs4 import UnicodeDammit
+
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0\0" in text:
         raise Refusal("It is not text. If it is, save it as UTF-8.")
-    return str(text).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _text(data: bytes) -> Iterator[str]:
@@ -75,13 +76,18 @@ def _markdown(data: bytes) -> Iterator[str]:
 
 
 def _html(data: bytes) -> Iterator[str]:
-    yield from _blocks(data)
+    yield from _blocks(_decode(data))
 
 
-def _blocks(markup: str | bytes) -> list[str]:
+def _blocks(markup: str) -> list[str]:
     from bs4 import BeautifulSoup
 
     page, mark = BeautifulSoup(markup, "lxml"), "\u2029"
+    for table in page.find_all("table"):
+        names = [cell.get_text().strip().lower() for cell in table.select("thead th")]
+        for row in table.select("tbody tr") if names else ():
+            for name, cell in zip(names, row.find_all(["td", "th"]), strict=False):
+                cell.string = f"{name} = {cell.get_text().strip()};"
     for tag in page.find_all([*BLOCKS.split(), "br", "td", "th", "dd"]):
         gap = mark if tag.name in BLOCKS.split() else " "
         tag.insert(0, gap)
@@ -117,7 +123,7 @@ def _csv(data: bytes) -> Iterator[str]:
 
     def table(separator: str) -> tuple[int, int, list[list[str]]]:
         rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        filled = [row for row in rows if "".join(row).strip()]
+        filled = [row for row in rows if any(map(str.isalnum, "".join(row)))]
         widths = Counter(len(row) for row in filled if len(row) > 1)
         width, count = max(widths.items(), key=lambda pair: pair[::-1], default=(1, 0))
         return count, width, filled
@@ -127,10 +133,10 @@ def _csv(data: bytes) -> Iterator[str]:
         width, rows = 1, table("\x1f")[2]
     named = (i for i, row in enumerate(rows) if sum(map(bool, row)) >= min(width, 2) <= len(row))
     start = next((i for i in named if len(rows[i]) >= width), 0)
+    header = [name.strip() for name in rows[start]] if rows else []
     for row in rows[start + 1 :]:
-        header = rows[start] + [""] * len(row)
         if row != rows[start]:
-            yield _record([(name.strip(), cell) for name, cell in zip(header, row, strict=False)])
+            yield _record(list(zip(chain(header, repeat("")), row, strict=False)))
 
 
 def _json_lines(data: bytes) -> Iterator[str]:

@@ -12,7 +12,7 @@ from memory.search import ranking
 from memory.search.index import Index, Standing
 from memory.search.ranking import Hit, Query, Scores
 
-MIN_RELEVANCE = -5.0  # The reranker gives about -11 to a passage on another subject.
+MIN_RELEVANCE = -2.5  # A near miss scores about -3, and another subject -11.
 GUESSES = 4
 
 
@@ -36,12 +36,16 @@ class Found:
     hit: Hit
 
     @property
+    def relevance(self) -> float:
+        return -np.inf if self.hit.relevance is None else self.hit.relevance
+
+    @property
     def is_relevant(self) -> bool:
-        return self.hit.relevance is not None and self.hit.relevance >= MIN_RELEVANCE
+        return self.relevance >= MIN_RELEVANCE
 
 
 def search(text: str, scopes: list[Scope]) -> list[Found]:
-    """Best first. The model's own guesses are read only if nothing else is relevant."""
+    """Best first. The model's guesses are read only for a question that nothing else answers."""
     query, said, guessed = Query.of(text), list[Hit](), list[Hit]()
     for scope in scopes:
         with indexes.opened(scope.collection) as index:
@@ -49,14 +53,16 @@ def search(text: str, scopes: list[Scope]) -> list[Found]:
             said += scores.best(admitted & (index.standings.values == Standing.SAID))
             guessed += scores.best(admitted & (index.standings.values == Standing.GUESSED))
     found = _read(query, ranking.merged(said))
-    if any(one.is_relevant for one in found):
+    if any(one.is_relevant for one in found) or not ranking.is_asking(query.text):
         return found
     guesses = [one for one in _read(query, ranking.merged(guessed, GUESSES)) if one.is_relevant]
     return guesses + found
 
 
 def _read(query: Query, hits: list[Hit]) -> list[Found]:
-    passages = Passage.objects.select_related("document").only("text", "speaker", "document__name")
+    passages = Passage.objects.select_related("document").only(
+        "text", "origin", "standing", "document__name"
+    )
     by_id = passages.in_bulk([hit.id for hit in hits])
     kept = [hit for hit in hits if hit.id in by_id]  # Some may have just been deleted.
     texts = {pk: passage.text for pk, passage in by_id.items()}

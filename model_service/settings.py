@@ -25,7 +25,10 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     model: Annotated[
-        str, Field(title="Model", description="The language model that reads and replies.")
+        str,
+        Field(
+            title="Model", max_length=200, description="The language model that reads and replies."
+        ),
     ] = DEFAULT_MODEL
     temperature: Annotated[
         float,

@@ -11,6 +11,7 @@ from chat.threads import in_thread
 from chat.transcript import Transcript, Tree
 from chat.views import access, thread
 from model_service.apps import library
+from model_service.settings import DEFAULT_MODEL
 
 
 @require_POST
@@ -51,15 +52,17 @@ def compare(request: HttpRequest, pk: UUID, message_id: int) -> HttpResponse:
     right = next((m for m in siblings if m.pk == access.number(request, "with")), None)
     pair = [tree.messages[left.pk], right or siblings[siblings.index(left) - 1]]
 
-    # Both are laid out for one model, so that their tokens can be compared.
-    template = library().template(conversations.settings_of(conversation).model)
-    depth = len(template.opening) + len(tree.branch(left.parent_id))
-    runs = [Transcript(template, tree, tree.newest_leaf(m).pk).entries[depth:] for m in pair]
+    runs, shown = [], []
+    for leaf in map(tree.newest_leaf, pair):  # Each as the model that wrote it read it.
+        is_offered = leaf.model in library().shelves
+        template = library().template(leaf.model if is_offered else DEFAULT_MODEL)
+        depth = len(template.opening) + len(tree.branch(left.parent_id))
+        runs.append(Transcript(template, tree, leaf.pk).entries[depth:])
+        shown.append(display.show(template.vocabulary, runs[-1]))
     replies = [
         next((e.message for e in run if e.message and e.part.role == Role.ASSISTANT), left)
         for run in runs
     ]
-    shown = [display.show(template.vocabulary, run) for run in runs]
     differences = branches.differing_settings(*replies)
     context = {
         "sides": list(zip(pair, shown, differences, strict=True)),

@@ -19,7 +19,7 @@ from memory import indexes
 @never_cache
 @require_GET
 def page(request: HttpRequest) -> HttpResponse:
-    user = guests.visitor(request)
+    user = _owner(request)
     stored = storage.measure(user) / limits.MB if user else 0
     context = {"person": user, "stored": stored, "limits": limits.of(user)}
     return render(request, "hosting/own_data.html", context)
@@ -50,7 +50,12 @@ def delete(request: HttpRequest) -> HttpResponse:
     return HttpResponseClientRedirect("/accounts/login/")
 
 
+def _owner(request: HttpRequest) -> User | None:
+    """A guest keeps this right, even when the site has closed to guests."""
+    return request.user if isinstance(request.user, User) else guests.guest_of(request)
+
+
 def _person(request: HttpRequest) -> User:
-    if user := guests.visitor(request):
+    if user := _owner(request):
         return user
     raise Http404

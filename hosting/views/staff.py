@@ -2,13 +2,14 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
 
+from django.contrib import messages
 from django.contrib.auth.tokens import default_token_generator
 from django.contrib.auth.views import redirect_to_login
 from django.core.paginator import Paginator
 from django.db.models import Count, Max, Q
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 from django.views.decorators.cache import never_cache
@@ -56,7 +57,6 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "people": [(user, _usage(user)) for user in page],
         "query": query,
         "access": Access.current(),
-        "invitations": Invitation.objects.filter(places__gt=0),
     }
     return render(request, "hosting/dashboard.html", context | _now())
 
@@ -130,9 +130,12 @@ def cancel_invitations(request: HttpRequest) -> HttpResponse:
 @staff_only
 @require_POST
 def export(request: HttpRequest) -> HttpResponseBase:
+    if "everyone" in request.POST:
+        return takeout.response(User.objects.iterator())
     chosen = Form.model_validate({"users": request.POST.getlist("users")}).users
     if not chosen:
-        raise Refusal("Tick at least one person.")
+        messages.warning(request, "Tick at least one person to export.")
+        return redirect("dashboard")
     return takeout.response(User.objects.filter(pk__in=chosen))
 
 

@@ -3,13 +3,14 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
+from itertools import count, pairwise
 from typing import Any
 
-from memory.models import Passage, Run
+from memory.models import Run
 
 WIDTH, HEIGHT, LEFT, TOP = 400, 200, 56, 10
 SERIES = ("train", "validation", "baseline")
-GROUPS = 8
+GROUPS, LABEL_HEIGHT = 8, 12
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ def curves(runs: list[Run], measure: str) -> Curves:
     values = [value for line in series.values() for value in line]
     low, high = (min(values, default=-3), max(values, default=-2)) if is_loss else (0, 1)
     low, high = (low - 0.05, high + 0.05) if is_loss else (min([low, *values]), high)
-    last = 4 * max(1, math.ceil(max(map(len, series.values()), default=0) / 4))
+    epochs = max(map(len, series.values()), default=0)
+    step = next(s * 10**e for e in count() for s in (1, 2, 5) if 5 * s * 10**e >= epochs)
+    last = step * max(1, math.ceil(epochs / step))
 
     def x(epoch: float) -> float:
         return round(LEFT + WIDTH * epoch / last, 1)
@@ -46,25 +49,34 @@ def curves(runs: list[Run], measure: str) -> Curves:
     lines = []
     for (number, kind), line in series.items():
         points = [(x(epoch), y(value)) for epoch, value in enumerate(line, 1)]
-        label = {"name": runs[number], "end": points[-1]} if line and kind == "validation" else {}
+        label = (
+            {"name": runs[number], "end": [*points[-1]]} if line and kind == "validation" else {}
+        )
         path = " ".join(f"{left},{top}" for left, top in points)
         lines.append({"run": number, "kind": kind, "points": path} | label)
+    _part_labels([line for line in lines if "end" in line])
     heights = (
         [low + (high - low) * i / 4 for i in range(5)] if is_loss else [i / 4 for i in range(5)]
     )
     return Curves(
         "Loss (log scale)" if is_loss else "Similarity",
         lines,
-        [(x(last * i / 4), str(last * i // 4)) for i in range(5)],
+        [(x(epoch), str(epoch)) for epoch in range(0, last + 1, step)],
         [(y(v), f"{10**v:.2g}" if is_loss else f"{v:.0%}") for v in heights],
     )
+
+
+def _part_labels(lines: list[dict[str, Any]]) -> None:
+    ends = sorted((line["end"] for line in lines), key=lambda end: end[1])
+    for upper, lower in pairwise(ends):
+        lower[1] = max(lower[1], upper[1] + LABEL_HEIGHT)
 
 
 def scatter(run: Run, projection: str, colour: str) -> dict[str, Any]:
     """Both spaces' points. A passage that has been deleted is left out."""
     picture = run.picture
     ids = [run.passage_ids[row] for row in picture["rows"]]
-    passages = Passage.objects.only("text", "speaker").in_bulk(ids)
+    passages = run.passages().only("text", "speaker").in_bulk(ids)
     kept = {i: passages[pk] for i, pk in enumerate(ids) if pk in passages}
     labels = {
         i: passage.speaker if colour == "speaker" else f"Cluster {picture['clusters'][i] + 1}"

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from django.db import transaction
-from django_tasks import TaskContext, task
 
 from accounts import storage
 from accounts.refusals import Refusal
@@ -18,7 +17,6 @@ from memory.lab.recipe import Epoch, Recipe
 from memory.models import Collection, Passage, Run, State
 from memory.search import encoders
 from memory.search.index import vectors_in
-from model_service.library import Unavailable
 from model_service.sampling import Floats, largest
 
 if TYPE_CHECKING:
@@ -31,7 +29,8 @@ NOTE_SECONDS = 1.0
 @transaction.atomic
 def start(collection: Collection, recipe: Recipe) -> None:
     jobs.admit(collection.owner)
-    jobs.enqueue(advance, create(collection, recipe))
+    create(collection, recipe)
+    jobs.wake(collection.owner_id)
 
 
 def create(collection: Collection, recipe: Recipe) -> Run:
@@ -47,20 +46,8 @@ def create(collection: Collection, recipe: Recipe) -> Run:
 def resume(run: Run) -> None:
     """From its last checkpoint."""
     jobs.admit(run.collection.owner)
-    if Run.objects.filter(pk=run.pk, state=State.CANCELLED).update(state=State.WAITING):
-        jobs.enqueue(advance, run)
-
-
-@task(takes_context=True)
-def advance(context: TaskContext, pk: int) -> None:
-    run = Run.objects.filter(pk=pk, task_id=context.task_result.id).first()  # Not once resumed.
-    if run and run.note(state=State.WORKING):
-        try:
-            work_on(run, jobs.slice_timer())
-        except (Refusal, Unavailable) as error:
-            run.note(state=State.FAILED, error=str(error))
-        if run.is_unfinished:
-            jobs.enqueue(advance, run)
+    Run.objects.filter(pk=run.pk, state=State.CANCELLED).update(state=State.WAITING)
+    jobs.wake(run.collection.owner_id)
 
 
 def work_on(run: Run, has_time: Callable[[], bool]) -> None:
@@ -80,7 +67,7 @@ def work_on(run: Run, has_time: Callable[[], bool]) -> None:
 
 def passages_of(run: Run) -> list[Passage]:
     """Those that have not been deleted."""
-    found = Passage.objects.in_bulk(run.passage_ids)
+    found = run.passages().in_bulk(run.passage_ids)
     return [found[pk] for pk in run.passage_ids if pk in found]
 
 
@@ -92,7 +79,7 @@ def search(run: Run, text: str, count: int = 8) -> list[list[tuple[Passage, floa
     for vectors, vector in ((before, query[0]), (after, trainer.expand_query(query)[0])):
         scores = np.einsum("ij,j->i", vectors, vector)
         best = {ids[row]: float(scores[row]) for row in largest(scores, min(count, len(ids)))}
-        found = Passage.objects.only("text").in_bulk(best)
+        found = run.passages().only("text").in_bulk(best)
         sides.append([(found[pk], score) for pk, score in best.items() if pk in found])
     return sides
 

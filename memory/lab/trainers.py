@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from accounts.refusals import Refusal
 from memory import learning
 from memory.lab.autoencoder import Autoencoder
 from memory.lab.recipe import Epoch, Recipe
@@ -19,6 +20,8 @@ class Expansion:
     """Recall's own training, a step at a time. Its loss is contrastive."""
 
     def __init__(self, corpus: expansion.Corpus) -> None:
+        if not corpus.can_be_checked:
+            raise Refusal("There are too few passages to hold some out. Add more.")
         self.corpus, self.space = corpus, Space()
         self.steps = enumerate(expansion.train(corpus))
 

@@ -48,6 +48,10 @@ class Corpus:
         is_held = (positions // BLOCK + np.array(documents)) % 6 == 0
         self.held, self.training = np.flatnonzero(is_held)[:MAX_CHECKED], np.flatnonzero(~is_held)
 
+    @property
+    def can_be_checked(self) -> bool:
+        return min(len(self.held), len(self.training)) >= BLOCK
+
     def expanded(self, space: Space) -> Floats:
         """The vectors that an index scores against."""
         return np.asarray(self.context @ space(self.vectors))

@@ -1,5 +1,6 @@
 """From a query to the best passages: a quick score for all, then a close reading of a few."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
@@ -13,9 +14,10 @@ from model_service.sampling import Floats
 
 # Each score's weight beside meaning. None is scaled to its collection, so collections can be mixed.
 WORDING, NAMING, RELEVANCE = 0.1, 0.3, 0.02
+ASKING = re.compile(r"(wh(at|o|ere|en|ich|y)|how|tell|remind|name|give|list|recall)\b", re.I)
 CANDIDATES = 24
 READING_TOKENS = 1_500
-MAX_QUERY_CHARS = 1_000
+SHORT_CHARS, MAX_QUERY_CHARS = 120, 1_000
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,25 @@ class Query:
 
     @classmethod
     def of(cls, text: str) -> Self:
-        """A long message is searched by its end, where its question usually is."""
-        text = text[-MAX_QUERY_CHARS:]
-        return cls(text, encoders.embed([text])[0], words.terms(text))
+        """A question is searched for alone. Anything else is searched for by all its words."""
+        focus = focus_of(text)
+        searched = focus if "?" in focus else text[-MAX_QUERY_CHARS:]
+        return cls(focus, encoders.embed([searched])[0], words.terms(searched))
+
+
+def is_asking(text: str) -> bool:
+    return "?" in text or bool(ASKING.match(text.lstrip()))
+
+
+def focus_of(text: str) -> str:
+    """What the reranker reads, since other sentences drown a question: the last one, or the end."""
+    sentences = words.sentences(text.strip()[-MAX_QUERY_CHARS:])
+    questions = [i for i, sentence in enumerate(sentences) if "?" in sentence]
+    if not questions and len(text) <= SHORT_CHARS:
+        return text
+    end = questions[-1] if questions else len(sentences) - 1
+    needs_context = end and len(words.terms(sentences[end])) < 2  # Such as "What is he called?"
+    return " ".join(sentences[end - bool(needs_context) : end + 1])[-2 * SHORT_CHARS :]
 
 
 @dataclass(frozen=True)

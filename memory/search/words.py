@@ -17,6 +17,10 @@ def terms(text: str) -> Terms:
     return np.array([_term(word) for word in words if word not in _stop_words()], np.uint32)
 
 
+def sentences(text: str) -> list[str]:
+    return re.split(r"(?<=[.!?])\s+|\n+", text)
+
+
 def speaker_of(text: str) -> str:
     """The name in a line such as `Laura: Hello`, if there is one."""
     match = SPEAKER.match(text)

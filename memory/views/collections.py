@@ -1,11 +1,11 @@
+import re
 from typing import Any
 
 from django.core.paginator import Paginator
 from django.db import transaction
-from django.db.models import Count, Sum
+from django.db.models import Count, Q, Sum
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils.text import Truncator
 from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
@@ -22,7 +22,10 @@ PAGE_SIZE = 100
 @require_GET
 def home(request: HttpRequest) -> HttpResponse:
     found = documents.collections_of(guests.visitor(request))
-    sizes = found.annotate(count=Count("documents"), size=Sum("documents__size", default=0))
+    sizes = found.annotate(
+        count=Count("documents", filter=Q(documents__error="")),
+        size=Sum("documents__size", default=0),
+    )
     return render(request, "memory/home.html", {"collections": sizes.order_by("-is_chat", "name")})
 
 
@@ -47,13 +50,14 @@ def collection(request: HttpRequest, pk: int) -> HttpResponse:
 def _listing(request: HttpRequest, collection: Collection) -> dict[str, Any]:
     newest = collection.documents.defer("upload").order_by("-id")
     page = Paginator(newest, PAGE_SIZE).get_page(request.GET.get("page"))
-    jobs.notice_crashes(page)
+    jobs.wake(collection.owner_id)
     return {
         "collection": collection,
         "page": page,
         "size": indexes.size_of(collection),
         "least": learning.MIN_PASSAGES,
-        "is_busy": any(document.is_unfinished for document in page) or learning.is_due(collection),
+        "is_busy": any(document.is_unfinished for document in page)
+        or jobs.is_queued(learning.learn, collection.pk),
     }
 
 
@@ -72,8 +76,8 @@ def add(request: HttpRequest, pk: int) -> HttpResponse:
         text = checked(request.POST.get("text", ""))
         if not text.strip():
             raise Refusal("Choose a file, or paste some text.")
-        title = Truncator(" ".join(text[:200].split())).chars(40)
-        documents.add(target, f"{title}.txt", text.encode("utf-8-sig"))
+        title = " ".join(re.findall(r"\w+", text[:500])[:5])[:60]
+        documents.add(target, f"{title or 'Pasted'}.txt", text.encode("utf-8-sig"))
     response = render(request, "memory/documents.html", _listing(request, target))
     return (
         trigger_client_event(response, "refused", {"text": " ".join(refused)})

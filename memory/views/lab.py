@@ -10,7 +10,7 @@ from accounts.text import checked
 from memory import jobs
 from memory.lab import charts, runs
 from memory.lab.recipe import Recipe
-from memory.models import Collection, State
+from memory.models import Collection, Run, State
 from memory.views import access
 
 FIELDS = Recipe.model_json_schema()["properties"]
@@ -38,10 +38,8 @@ def start(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _runs(request: HttpRequest, collection: Collection) -> dict[str, Any]:
     """The newest are overlaid, apart from those that have been unticked."""
-    found = list(
-        collection.runs.only("recipe", "state", "error", "task_id", "stage", "epochs", "collection")
-    )
-    jobs.notice_crashes(found)
+    found = list(collection.runs.only("recipe", "state", "error", "stage", "epochs", "collection"))
+    jobs.wake(collection.owner_id)
     values = request.POST or request.GET
     hidden = {*values.getlist("listed")} - {*values.getlist("shown")}
     shown = [run for run in found if str(run.pk) not in hidden][: charts.GROUPS][::-1]
@@ -56,7 +54,7 @@ def _runs(request: HttpRequest, collection: Collection) -> dict[str, Any]:
 @require_GET
 def run(request: HttpRequest, pk: int) -> HttpResponse:
     found = access.run(request, pk)
-    jobs.notice_crashes([found])
+    jobs.wake(found.collection.owner_id)
     context: dict[str, Any] = {
         "run": found,
         "recipe": Recipe(**found.recipe),
@@ -71,7 +69,10 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
         )
     if found.picture:
         before, after = (found.picture[side]["crowding"] for side in ("before", "after"))
-        context["crowding"] = [(title, before[key], after[key]) for key, title in CROWDING.items()]
+        context["crowding"] = [
+            (title, 0 if key == "dimensions" else 3, before[key], after[key])
+            for key, title in CROWDING.items()
+        ]
     return render(request, "memory/run.html", context)
 
 
@@ -109,7 +110,7 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return HttpResponseClientRefresh()
 
 
-def _finished(request: HttpRequest, pk: int) -> Any:
+def _finished(request: HttpRequest, pk: int) -> Run:
     found = access.run(request, pk)
     if not found.picture:
         raise Refusal("This run has not finished.", 409)

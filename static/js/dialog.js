@@ -3,6 +3,7 @@ import { $, $$, element, on } from "./dom.js";
 
 const [dialog, body] = [$("#dialog"), $("#dialog-body")];
 let pending;
+const edits = new Map(); // What was typed in an editor that was then closed, by its address.
 
 on("htmx:beforeRequest", ({ detail: { target, xhr, requestConfig } }) => {
   if (target !== body || dialog.open) return;
@@ -13,12 +14,18 @@ on("htmx:beforeRequest", ({ detail: { target, xhr, requestConfig } }) => {
   xhr.addEventListener("loadend", () => xhr.status === 200 || dialog.close());
 });
 
+on("input", ({ target }) => target.name === "edited" && edits.set(target.form.getAttribute("hx-post"), target.value));
 on("htmx:afterSwap", ({ target }) => {
+  const editor = target === body && $("[name=edited]", body);
+  if (editor) editor.value = edits.get(editor.form.getAttribute("hx-post")) ?? editor.value;
   const shared = target === body && $(".compare", body)?.dataset.shared;
   if (shared) for (const side of $$("section", body)) $$(".t", side)[shared]?.classList.add("differs");
 });
 on("htmx:afterRequest", ({ target, detail: { successful, xhr } }) => {
-  if (successful && dialog.contains(target) && xhr.getResponseHeader("HX-Retarget")) dialog.close();
+  if (successful && dialog.contains(target) && xhr.getResponseHeader("HX-Retarget")) {
+    edits.clear();
+    dialog.close();
+  }
 });
 dialog.addEventListener("close", () => pending?.abort());
 dialog.addEventListener("click", (event) => {

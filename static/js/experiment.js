@@ -1,7 +1,6 @@
-// Sets the page up as an experiment's card says: the draft once, and the panels and colours each time.
+// Sets the page up as an experiment's card says: its panels and colours, and its draft until one is sent.
 import { draft } from "./composer.js";
 import { $, $$, on } from "./dom.js";
-import { base } from "./page.js";
 
 on("htmx:afterSwap", ({ target }) => {
   const card = target.id === "experiment" && $("details", target)?.dataset;
@@ -9,8 +8,8 @@ on("htmx:afterSwap", ({ target }) => {
   for (const panel of $$(".panel")) panel.open = card.panels.split(" ").includes(panel.id);
   $("#colour").value = card.colour;
   $("#colour").dispatchEvent(new Event("change"));
-  if (localStorage.getItem(`begun ${base}`) || draft.value) return;
-  localStorage.setItem(`begun ${base}`, "yes");
+  const hasBegun = $$("#messages .user[id]").length > card.turns || draft.value;
+  if (hasBegun) return;
   draft.value = card.draft;
   draft.dispatchEvent(new Event("input"));
 });

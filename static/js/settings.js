@@ -20,6 +20,9 @@ function apply() {
 }
 
 form.addEventListener("input", ({ target }) => target.id === "model" || apply());
+// On a small screen the drawer covers what a slider changes, so it turns clear during a drag.
+form.addEventListener("pointerdown", ({ target }) => target.matches("[type=range]") && target.parentElement.classList.add("dragged"));
+for (const name of ["pointerup", "pointercancel"]) on(name, () => $(".dragged")?.classList.remove("dragged"));
 form.addEventListener("submit", (event) => event.preventDefault());
 
 $("#reset")?.addEventListener("click", () => {

@@ -50,13 +50,14 @@ def test_the_diagrams_numbers_are_true(guest, gpt2, reference):
     assert top[0]["model_prob"] == pytest.approx(reference.probs(ids).max(), abs=TOLERANCE)
 
 
-def test_a_teacher_adds_an_experiment_and_is_told_what_is_wrong_with_another(server, guest):
+def test_a_teacher_adds_an_experiment_and_is_told_what_is_wrong_with_another(server, guest, staff):
     folder = server.data_dir / "experiments"
     folder.mkdir()
     (folder / "My Lesson.TOML").write_bytes(OWN.encode("utf-8-sig"))
     (folder / "typo.toml").write_text(f"{OWN}[settings]\ntemprature = 1")
     try:
-        page = guest.get("/experiments/").text
+        page = staff.get("/experiments/").text
+        assert "typo" not in guest.get("/experiments/").text
         assert "typo.toml could not be read. settings.temprature" in page
         assert html.escape(MARKUP) in page
         opened = guest.post("/experiments/my-lesson/begin").headers["HX-Redirect"]

@@ -130,8 +130,12 @@ def test_requests_drawn_from_the_openapi_schema_cause_no_fault(server, member, a
         if is_aimed:  # Or nearly every request would end at an unknown id or model.
             case.path_parameters |= {k: v for k, v in real.items() if k in case.path_parameters}
             if isinstance(case.body, dict):
-                case.body |= {"model": "gpt2"} | ({"max_tokens": 2, "n": 1} if api == "v1" else {})
-                case.body.pop("max_completion_tokens", None)
+                case.body["model"] = "gpt2"
+        if api == "v1" and isinstance(case.body, dict):  # Keep what is valid short.
+            for name in ("max_tokens", "max_completion_tokens", "n"):
+                if isinstance(case.body.get(name), int) and 2 < case.body[name] <= 1024:
+                    case.body[name] = 2
+            case.body["max_tokens"] = case.body.get("max_tokens") or 2
         response = case.call(
             server.url, headers={"Authorization": member.headers["Authorization"]}, timeout=120
         )

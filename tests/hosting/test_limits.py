@@ -10,7 +10,7 @@ from uuid import uuid4
 
 import pytest
 
-from tests.people import sign_in, write
+from tests.people import PASSWORD, sign_in, write
 from tests.server import Server, wait_for
 from tests.site.test_replies import sing
 
@@ -89,11 +89,16 @@ def test_streams_are_limited_and_closing_one_frees_its_place(site, guest):
 
 def test_a_busy_node_keeps_places_for_people_with_no_reply(site, guest):
     others = [site.visitor(), site.visitor()]
+    site.manage("shell", "-c", f"User.objects.create_user('stranger', password={PASSWORD!r})")
+    sign_in(stranger := site.visitor(), "login", "stranger")
     songs = [(client, long_song(client)[0]) for client in (guest, guest, others[0])]
     assert send(guest).status_code == 429
     refused = send(others[0])
     assert (refused.status_code, refused.headers["Retry-After"]) == (503, "5")
-    assert send(others[1]).status_code == 200
+    newcomers = [site.visitor() for _ in range(3)]
+    songs += [(client, long_song(client)[0]) for client in newcomers]
+    assert send(others[1]).status_code == 503  # Their address now has half of the places.
+    assert send(stranger).status_code == 200
     for client, conversation in songs:
         client.act(conversation, "stop")
 

@@ -46,6 +46,13 @@ def test_staff_see_a_reply_stop_it_and_suspend_its_owner(staff, guest):
     assert guest.messages(conversation)[-1]["status"] == "stopped"
 
 
+def test_signing_up_does_not_free_a_suspended_guests_data(server, guest):
+    conversation = write(guest, "Hi")
+    User.objects.filter(pk=owner_of(conversation).pk).update(is_active=False)
+    sign_in(guest, "signup", "newname")
+    assert owner_of(conversation).is_guest
+
+
 def test_an_invitation_opens_a_closed_site_for_its_places_only(server, staff):
     link, people = (
         link_in(staff.post("/staff/invite", data={"places": 1})),
@@ -117,11 +124,15 @@ def test_only_abandoned_guests_expire(server, member):
 
 def test_guests_share_a_pool_and_each_keeps_a_floor(guest):
     user = owner_of(write(guest, "Hi"))
-    hoarder = User.objects.create(username="hoarder", is_guest=True, stored=3 * 10**9)
+    hoarder = User.objects.create(
+        username="hoarder", is_guest=True, stored=6 * 10**8, origin=user.origin
+    )
     try:
         storage.claim(user, storage.FLOOR // 2)
         with pytest.raises(Refusal, match="little room left for guests"):
             storage.claim(user, storage.FLOOR)
+        user.origin = "elsewhere"
+        storage.claim(user, storage.FLOOR)
     finally:
         hoarder.delete()
 

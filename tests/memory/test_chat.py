@@ -4,7 +4,7 @@ from uuid import uuid4
 import pytest
 
 from chat.models import Message
-from memory import documents, indexes, passages
+from memory import documents, indexes, jobs, passages
 from memory.models import Passage
 from tests.people import sign_in
 from tests.texts import MARKUP
@@ -29,7 +29,7 @@ def notes_for(client, text, memory, conversation=None, **form):
 def shelve(user, text):
     collection = documents.create_collection(user, "Notes")
     document = documents.create(collection, "notes.txt", text.encode())
-    documents.work_on(document, lambda: True)
+    jobs.advance(document, lambda: True)
     return document
 
 
@@ -63,6 +63,19 @@ def test_nothing_is_added_when_nothing_is_relevant_or_the_turn_is_in_the_window(
     assert not notes_for(guest, "How do magnets work?", "turns", told)
     assert "Nothing recalled" in guest.get(f"/c/{told}/").text
     assert not notes_for(guest, QUESTION, "turns", told, max_context_tokens=1024)
+
+
+def test_a_question_is_heard_after_a_long_preamble(guest, told):
+    assert notes_for(guest, f"{PADDING}{QUESTION} Thanks.", "conversations") == FACT
+
+
+def test_a_correction_comes_first_and_a_near_miss_not_at_all(guest):
+    moved = "Actually I moved the spare key to the garage."
+    for text in (f"{FACT} Do you like it?", "The spare key is under the blue flowerpot.", moved):
+        say(guest, uuid4(), text)
+    assert notes_for(guest, "Where is the spare key?", "conversations") == moved
+    assert not notes_for(guest, "What is my cat called?", "conversations")
+    assert notes_for(guest, QUESTION, "conversations") == FACT
 
 
 def test_each_source_is_searched_only_if_chosen(guest, told):
@@ -112,7 +125,7 @@ def test_notes_take_at_most_a_third_of_the_window(member, gpt2, window):
         assert len(gpt2.template.labels["notes"] + notes.token_ids) <= window // 3
 
 
-def test_memory_is_private_and_forgets_what_is_deleted(member, join):
+def test_memory_is_private_and_forgets_what_is_deleted(member, join, guest):
     document = shelve(member.user, f"{FACT} {MARKUP}")
     memory = [document.collection_id]
 
@@ -121,7 +134,8 @@ def test_memory_is_private_and_forgets_what_is_deleted(member, join):
         client.ask(conversation, QUESTION)
         return conversation, [message["role"] for message in client.messages(conversation)]
 
-    assert "notes" not in roles(join())[1]
+    assert join().post("/api/conversations", json={"memory": memory}).status_code == 404
+    assert not notes_for(guest, QUESTION, f"conversations {memory[0]}")
     quoting, found = roles(member)
     assert found[0] == "notes"
     document.delete()  # In this process, as another node would.

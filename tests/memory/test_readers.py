@@ -48,6 +48,7 @@ def pdf_file(*lines):
         ("a.md", f"**Ada**: {TURNS[0][5:]}\n\n---\n\n- {TURNS[1]}"),
         ("a.html", f"<script>no()</script><p>{TURNS[0]}<div><i>{TURNS[1]}</i></div>"),
         ("a.csv", CSV),
+        ("a.csv", CSV.encode("cp1252")),
         (
             "a.csv",
             f"Our chat,\n,\n{CSV.replace('speaker,text', 'Speaker,TEXT')},\n".encode("utf-8-sig"),
@@ -66,12 +67,17 @@ def test_every_format_gives_the_same_turns(name, data):
     assert read(name, data) == TURNS
 
 
+def test_short_unusual_utf8_is_not_taken_for_another_encoding():
+    assert read("a.txt", "Suro 👩‍🎨 ✅ cafe\u0301") == ["Suro 👩‍🎨 ✅ café"]
+
+
 def test_a_pdf_gives_its_text():
     assert read("a.pdf", pdf_file("Ada: It opens", "at nine.")) == ["Ada: It opens at nine."]
 
 
 def test_a_table_names_its_cells():
     assert read("a.csv", "City,People\nOslo,700000") == ["city = Oslo; people = 700000"]
+    assert read("a.md", "City|People\n-|-\nOslo|700000")[-1] == "city = Oslo; people = 700000;"
 
 
 def locked_pdf():
@@ -109,7 +115,7 @@ def test_a_bad_file_is_refused_with_its_cause(name, data, cause):
 
 def test_a_long_turn_is_cut_between_sentences_and_keeps_its_speaker():
     sentences = [f"This is sentence number {i}." for i in range(40)]
-    pieces = passages.cut("Ada: " + " ".join(sentences))
+    pieces = list(passages.cut("Ada: " + " ".join(sentences)))
     assert {piece.speaker for piece in pieces} == {"Ada"}
     assert all(p.text.endswith(".") and len(p.text) < 330 for p in pieces)
     assert " ".join(piece.text.removeprefix("Ada: ") for piece in pieces) == " ".join(sentences)

@@ -22,5 +22,5 @@ class Command(BaseCommand):
         except (BadZipFile, KeyError, ValueError, zlib.error) as error:
             raise CommandError(f"{file} is damaged, or not a backup: {error}") from error
         except (OSError, OperationalError) as error:
-            raise CommandError(f"Nothing was restored: {error}") from error
+            raise CommandError(f"The restore did not finish: {error}") from error
         self.stdout.write("Restored.")

@@ -34,9 +34,9 @@ class Command(BaseCommand):
         except OperationalError as error:
             raise CommandError(f"The database cannot be used: {error}") from error
         worker = Worker(f"{socket.gethostname()[:50]}-{port}")
-        connection.close()
 
         def announce() -> None:
+            worker.start()  # Only now: if the port is taken, so is the worker's name.
             name = socket.gethostname() if host == "0.0.0.0" else host
             bound = server.listening_addresses[0][1]
             self.stdout.write(f"CharlesGPT is at http://{name}:{bound}/  (Ctrl+C stops it)")

@@ -10,7 +10,6 @@ from memory import documents, jobs
 from memory.lab import runs
 from memory.lab.recipe import Recipe
 from memory.models import Collection, Run, State
-from model_service.library import Unavailable
 
 
 class Command(BaseCommand):
@@ -37,7 +36,7 @@ class Command(BaseCommand):
             for path in files:
                 self._add(found, path)
             run = self._complete(runs.create(found, Recipe.model_validate(options)))
-        except (Refusal, Unavailable, OSError) as error:
+        except (Refusal, OSError) as error:
             raise CommandError(str(error)) from error
         crowding = {side: run.picture[side]["crowding"] for side in ("before", "after")}
         page = run.get_absolute_url()
@@ -47,18 +46,19 @@ class Command(BaseCommand):
         if not collection.documents.filter(name=path.name, state=State.DONE).exists():
             self.stderr.write(f"Reading {path}", str)
             document = documents.create(collection, path.name, path.read_bytes())
-            documents.work_on(document, lambda: True)
+            jobs.advance(document, lambda: True)
             if document.error:
                 raise Refusal(f"{path}: {document.error}")
 
     def _complete(self, run: Run) -> Run:
         try:
-            while run.note(state=State.WORKING):
-                runs.work_on(run, jobs.slice_timer())
+            while run.is_unfinished:
+                jobs.advance(run, jobs.slice_timer())
+                run.refresh_from_db(fields=["state"])
                 last = run.epochs[-1]["validation_similarity"] if run.epochs else 0
                 self.stderr.write(f"Epoch {len(run.epochs)}: similarity {last:.1%}", str)
-                if not run.is_unfinished:
-                    return run
-        finally:
-            run.note(state=State.CANCELLED)  # Only if it is unfinished: the page can resume it.
-        raise Refusal("The run was cancelled.")
+        except KeyboardInterrupt:
+            run.note(state=State.CANCELLED)  # The page can resume it.
+        if run.state != State.DONE:
+            raise Refusal(run.error or "The run was cancelled.")
+        return run
