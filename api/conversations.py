@@ -14,8 +14,11 @@ from pydantic_core import to_json
 from accounts.refusals import Refusal
 from accounts.text import Text
 from api.base import Caller
-from chat import conversations, inspector, moments, replies, streams
+from chat import conversations, replies
+from chat.inspection import inspector
+from chat.live import streams
 from chat.models import Conversation, Message, Role, Status, Token
+from chat.rendering import moments
 from chat.transcript import Tree
 from memory.documents import collections_of
 from model_service.apps import library

@@ -9,7 +9,7 @@ from pydantic import Field
 from accounts.refusals import Refusal
 from accounts.text import Text
 from api.base import Caller, loaded
-from chat import moments
+from chat.rendering import moments
 from model_service import jobs, metrics
 from model_service.library import Model
 from model_service.sampling import Distribution, draw_for

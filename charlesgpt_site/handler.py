@@ -16,8 +16,8 @@ from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from servestatic import ServeStaticASGI
 
-from chat import node
-from chat.threads import in_thread
+from chat.live import node
+from chat.live.threads import in_thread
 
 
 class Handler(ASGIHandler):

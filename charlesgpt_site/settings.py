@@ -113,7 +113,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ],
-            "builtins": ["chat.formats"],
+            "builtins": ["chat.rendering.formats"],
         },
     }
 ]

@@ -5,8 +5,10 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from accounts.models import User
-from chat import conversations, display, leases
+from chat import conversations
+from chat.live import leases
 from chat.models import Conversation, Message, Status
+from chat.rendering import display
 from chat.transcript import Transcript
 from model_service.apps import library
 

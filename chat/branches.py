@@ -10,11 +10,11 @@ from django.utils.safestring import mark_safe
 
 from accounts import storage
 from chat import conversations, replies, usage
-from chat.checkpoints import Progress
-from chat.formats import chip
+from chat.live.checkpoints import Progress
+from chat.live.runner import generation_for
+from chat.live.threads import in_thread
 from chat.models import Conversation, Message, Status, Token
-from chat.runner import generation_for
-from chat.threads import in_thread
+from chat.rendering.formats import chip
 from chat.transcript import Entry
 from model_service.apps import library
 from model_service.generation import Choice

@@ -14,7 +14,8 @@ from accounts import guests, limits, storage
 from accounts.models import User
 from accounts.refusals import Refusal
 from accounts.traffic import GUEST_KEY
-from chat import node, usage
+from chat import usage
+from chat.live import node
 from chat.models import ACTIVE, Conversation, Message, Recollection
 from memory import documents
 from memory.models import Document

@@ -11,10 +11,12 @@ from django.db import transaction
 from accounts import limits, storage
 from accounts.refusals import Refusal
 from accounts.text import check_length
-from chat import checkpoints, conversations, leases, node, notes, usage
+from chat import conversations, usage
+from chat.live import checkpoints, leases, node
+from chat.live.runner import Runner
 from chat.models import ACTIVE, Conversation, Message, Role, Status, Token
-from chat.notes import Recall
-from chat.runner import Runner
+from chat.recall import notes
+from chat.recall.notes import Recall
 from chat.transcript import Transcript, Tree
 from model_service.apps import library
 from model_service.settings import MAX_CONTEXT, Settings

@@ -6,7 +6,7 @@ from typing import Self
 
 from django.http import Http404
 
-from chat import leases
+from chat.live import leases
 from chat.models import Conversation, Message, Role, Status
 from model_service.apps import library
 from model_service.template import Part, Template

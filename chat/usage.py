@@ -7,7 +7,7 @@ from django.db.models.functions import Length
 from accounts import limits, storage
 from accounts.models import User
 from accounts.refusals import Refusal
-from chat import checkpoints, leases
+from chat.live import checkpoints, leases
 from chat.models import Message, Token
 
 # Bytes in the database, with indexes. A reply holds up to 1,024 ids of its input.

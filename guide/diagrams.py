@@ -8,8 +8,8 @@ from django.views.decorators.http import require_POST
 
 from accounts import guests
 from accounts.text import checked
-from chat import moments
 from chat.models import Conversation
+from chat.rendering import moments
 from chat.views import access
 from model_service import jobs, metrics
 from model_service.apps import library

@@ -8,7 +8,7 @@ from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefre
 from accounts import guests
 from accounts.models import User
 from chat import conversations
-from chat.controls import controls
+from chat.rendering.controls import controls
 from guide import experiments
 from model_service.apps import library
 from model_service.settings import DEFAULT_MODEL, Settings

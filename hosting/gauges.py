@@ -7,7 +7,7 @@ import numpy as np
 from django.utils import timezone
 from django_tasks_db.models import DBTaskResult
 
-from chat import leases
+from chat.live import leases
 from chat.models import Message, Status
 from model_service.apps import library
 from model_service.meter import generated

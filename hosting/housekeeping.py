@@ -11,7 +11,7 @@ from django_tasks_db.models import DBTaskResult
 
 from accounts import storage
 from accounts.models import Invitation, User
-from chat import leases
+from chat.live import leases
 from chat.models import Message
 from memory import jobs
 from memory.models import Queue

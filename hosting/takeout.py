@@ -11,7 +11,8 @@ from django.http import StreamingHttpResponse
 from django.utils.text import slugify
 
 from accounts.models import User
-from chat import archive, conversations
+from chat import conversations
+from chat.transfer import archive
 
 
 def response(users: Iterable[User]) -> StreamingHttpResponse:

@@ -6,7 +6,8 @@ from api.base import Caller, loaded, make_api
 from api.v1 import shapes
 from api.v1.run import Run
 from api.v1.schemas import ChatRequest, CompletionRequest
-from chat import conversations, streams
+from chat import conversations
+from chat.live import streams
 from model_service.apps import library
 from model_service.settings import MAX_CONTEXT
 from model_service.tokens import Vocabulary

@@ -5,9 +5,10 @@ from django.shortcuts import render
 from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import trigger_client_event
 
-from chat import branches, conversations, display
+from chat import branches, conversations
+from chat.live.threads import in_thread
 from chat.models import Conversation, Message, Role
-from chat.threads import in_thread
+from chat.rendering import display
 from chat.transcript import Transcript, Tree
 from chat.views import access, thread
 from model_service.apps import library

@@ -7,11 +7,14 @@ from django.template.loader import render_to_string
 from django.views.decorators.http import require_GET, require_POST
 
 from accounts.text import checked
-from chat import inspector, moments, replies, streams
-from chat import removal as removals
-from chat.explanation import Explanation
-from chat.inspector import Subject
+from chat import replies
+from chat.inspection import inspector
+from chat.inspection import removal as removals
+from chat.inspection.explanation import Explanation
+from chat.inspection.inspector import Subject
+from chat.live import streams
 from chat.models import Conversation
+from chat.rendering import moments
 from chat.transcript import Transcript
 from chat.views import access, thread
 

@@ -6,8 +6,8 @@ from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from accounts import guests
-from chat import remembering
-from chat.notes import Recall
+from chat.recall import remembering
+from chat.recall.notes import Recall
 from chat.views import access
 from memory.models import Passage
 from memory.recall import MIN_RELEVANCE

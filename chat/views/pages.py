@@ -12,8 +12,8 @@ from accounts import guests
 from accounts.models import Access
 from accounts.text import checked
 from chat import conversations, replies
-from chat.controls import controls
 from chat.models import Conversation, Status
+from chat.rendering.controls import controls
 from chat.transcript import Transcript
 from chat.views import access, thread
 from memory.documents import collections_of

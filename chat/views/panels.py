@@ -9,8 +9,11 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import trigger_client_event
 
-from chat import conversations, inspector, maps, moments, node
+from chat import conversations, maps
+from chat.inspection import inspector
+from chat.live import node
 from chat.models import Role
+from chat.rendering import moments
 from chat.transcript import Transcript
 from chat.views import access, thread
 from model_service import metrics

@@ -13,9 +13,10 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from accounts import guests, limits
 from accounts.refusals import Refusal
-from chat import archive, conversations, exports
+from chat import conversations
 from chat.models import Conversation
 from chat.transcript import Transcript
+from chat.transfer import archive, exports
 from chat.views import access, thread
 
 

@@ -8,11 +8,13 @@ from django.http import HttpRequest, StreamingHttpResponse
 from django.template.loader import render_to_string
 from django.views.decorators.http import require_GET
 
-from chat import conversations, moments, streams
-from chat.display import Footer
-from chat.formats import as_json, chip
+from chat import conversations
+from chat.live import streams
+from chat.live.threads import in_thread
 from chat.models import Conversation, Message, Role, Token
-from chat.threads import in_thread
+from chat.rendering import moments
+from chat.rendering.display import Footer
+from chat.rendering.formats import as_json, chip
 from chat.views import access, thread
 from model_service.apps import library
 from model_service.tokens import Vocabulary

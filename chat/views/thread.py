@@ -6,8 +6,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django_htmx.http import replace_url, reswap, retarget, trigger_client_event
 
-from chat import conversations, display, moments
+from chat import conversations
 from chat.models import Conversation
+from chat.rendering import display, moments
 from chat.transcript import Transcript
 from chat.views import access
 from model_service.library import Unavailable

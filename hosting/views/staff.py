@@ -21,7 +21,8 @@ from accounts import invitations, storage
 from accounts.models import Access, Invitation, User
 from accounts.refusals import Refusal
 from accounts.text import checked
-from chat import leases, replies
+from chat import replies
+from chat.live import leases
 from chat.models import Conversation, Message, Role, Status, Token
 from hosting import gauges, takeout
 

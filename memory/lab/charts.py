@@ -37,8 +37,8 @@ def curves(runs: list[Run], measure: str) -> Curves:
     low, high = (min(values, default=-3), max(values, default=-2)) if is_loss else (0, 1)
     low, high = (low - 0.05, high + 0.05) if is_loss else (min([low, *values]), high)
     epochs = max(map(len, series.values()), default=0)
-    step = next(s * 10**e for e in count() for s in (1, 2, 5) if 5 * s * 10**e >= epochs)
-    last = step * max(1, math.ceil(epochs / step))
+    step: int = next(s * 10**e for e in count() for s in (1, 2, 5) if 5 * s * 10**e >= epochs)
+    last: int = step * max(1, math.ceil(epochs / step))
 
     def x(epoch: float) -> float:
         return round(LEFT + WIDTH * epoch / last, 1)

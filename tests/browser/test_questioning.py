@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from chat.formats import percent
+from chat.rendering.formats import percent
 from tests.browser.acts import (
     REPLY,
     ask,

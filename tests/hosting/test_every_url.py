@@ -13,8 +13,8 @@ from schemathesis import GenerationMode
 
 from accounts import keys
 from accounts.models import User
-from chat import archive
 from chat.models import Conversation
+from chat.transfer import archive
 from memory.models import Run
 from tests.memory.test_chat import shelve
 from tests.people import write

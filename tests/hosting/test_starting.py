@@ -56,7 +56,7 @@ def test_the_package_runs_the_whole_site_from_the_users_data_folder(tmp_path, gp
     with Server(tmp_path, [str(site / "bin/charlesgpt")], HF_HUB_OFFLINE="1", **env) as server:
         client = server.new_client("installer")
         assert client.ask(client.open(), "What is Python?")[1]
-        for path in ("/", "/static/js/chat.js", "/models/map?model=gpt2", "/about/"):
+        for path in ("/", "/static/js/chat/main.js", "/models/map?model=gpt2", "/about/"):
             assert client.get(path).status_code == 200
         assert "Break a loop" in client.get("/experiments/").text
     assert (tmp_path / "charlesgpt/db.sqlite3").exists()

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser, call_command
 from django.db import OperationalError, connection
 
-from chat import checkpoints
+from chat.live import checkpoints
 from hosting.worker import Worker
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from chat.inspector import Subject
+from chat.inspection.inspector import Subject
 from chat.transcript import Entry, Transcript
 from model_service import inspection, jobs
 from model_service.sampling import Prediction

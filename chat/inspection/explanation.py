@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from django.contrib.humanize.templatetags.humanize import intcomma, ordinal
 
-from chat.formats import bits, percent
-from chat.inspector import Subject
+from chat.inspection.inspector import Subject
+from chat.rendering.formats import bits, percent
 from model_service.inspection import Inspection
 from model_service.sampling import SHOWN
 

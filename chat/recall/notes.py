@@ -6,9 +6,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from accounts.models import User
 from accounts.text import short_text
-from chat import conversations, remembering
+from chat import conversations
 from chat.models import Conversation, Recollection, Role
-from chat.quoting import Page
+from chat.recall import remembering
+from chat.recall.quoting import Page
 from chat.transcript import Transcript
 from memory import documents, recall
 from memory.recall import Found, Scope

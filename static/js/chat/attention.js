@@ -1,5 +1,5 @@
 // Paints one position's attention on the transcript, for a layer and head or their average.
-import { $, $$, element, on, percent } from "./dom.js";
+import { $, $$, element, on, percent } from "../dom.js";
 import { chips } from "./page.js";
 
 const transcript = $("#transcript");

@@ -9,9 +9,9 @@ from typing import Any
 from django.db import Error, transaction
 from django.utils import timezone
 
-from chat import leases, node
+from chat.live import leases, node
+from chat.live.threads import in_thread
 from chat.models import Message, Status, Token
-from chat.threads import in_thread
 
 logger = logging.getLogger(__name__)
 INTERVAL = 0.5

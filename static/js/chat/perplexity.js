@@ -1,5 +1,5 @@
 // The headline perplexity, and its course over the latest tokens.
-import { $, on } from "./dom.js";
+import { $, on } from "../dom.js";
 
 const SHOWN = 150;
 const panel = $("#perplexity");

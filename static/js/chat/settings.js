@@ -1,5 +1,5 @@
 // The settings panel: every change is saved, and previewed, at once.
-import { $, $$, emit, on } from "./dom.js";
+import { $, $$, emit, on } from "../dom.js";
 import { showMemory } from "./memory.js";
 import { app, describePage, model } from "./page.js";
 

@@ -1,5 +1,5 @@
 // What the page shows, in the form that every request includes.
-import { $, $$ } from "./dom.js";
+import { $, $$ } from "../dom.js";
 
 export const app = $("#app");
 export const base = app.dataset.base;

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from chat.formats import shade
 from chat.models import Token
+from chat.rendering.formats import shade
 from model_service.jobs import Scores
 from model_service.metrics import running_perplexity
 from model_service.tokens import Vocabulary

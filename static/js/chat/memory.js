@@ -1,5 +1,5 @@
 // The memory switch and its sources, which travel as one hidden field.
-import { $, $$ } from "./dom.js";
+import { $, $$ } from "../dom.js";
 
 const [field, toggle, boxes] = [$("[name=memory]"), $("#memory-on"), $$("#sources input")];
 

@@ -1,5 +1,5 @@
 // The window highlight, the colour modes, and following the newest line.
-import { $, $$, element, emit, on } from "./dom.js";
+import { $, $$, element, emit, on } from "../dom.js";
 import { chips, isLive } from "./page.js";
 
 const transcript = $("#transcript");

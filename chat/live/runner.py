@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from chat import checkpoints, node
+from chat.live import checkpoints, node
 from chat.models import Message, Status, Token
 from model_service.apps import library
 from model_service.generation import Choice, Ending, Generation

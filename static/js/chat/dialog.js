@@ -1,5 +1,5 @@
 // The dialog that holds the editor, shares, the comparison and the tree.
-import { $, $$, element, on } from "./dom.js";
+import { $, $$, element, on } from "../dom.js";
 
 const [dialog, body] = [$("#dialog"), $("#dialog-body")];
 let pending;

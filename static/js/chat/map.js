@@ -1,6 +1,6 @@
 // The embeddings panel: loads the map, finds tokens, and keeps the overlay up to date.
-import { $, element, getJson, on, onClick } from "./dom.js";
-import { notify } from "./notices.js";
+import { $, element, getJson, on, onClick } from "../dom.js";
+import { notify } from "../notices.js";
 import { chips, model } from "./page.js";
 import { Sky } from "./sky.js";
 

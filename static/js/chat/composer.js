@@ -1,5 +1,5 @@
 // The message box and its buttons. The draft survives a reload and a failed send.
-import { $, emit, on } from "./dom.js";
+import { $, emit, on } from "../dom.js";
 import { app, isLive, lastFooter } from "./page.js";
 
 export const draft = $("#draft");

@@ -1,6 +1,6 @@
 // The Top-k panel. While a reply is paused, clicking a bar chooses that token.
-import { drawBars } from "./bars.js";
-import { $, on, onClick } from "./dom.js";
+import { drawBars } from "../bars.js";
+import { $, on, onClick } from "../dom.js";
 import { app, base, lastFooter, model } from "./page.js";
 
 on("moment", ({ detail: { top, chosen } }) => {

@@ -20,7 +20,7 @@ from accounts.refusals import Refusal, invalid
 from accounts.text import Text, short_text
 from chat import usage
 from chat.models import ACTIVE, Conversation, Message, Role, Status, Token
-from chat.notes import Recall
+from chat.recall.notes import Recall
 from chat.transcript import Tree
 from model_service.settings import MAX_CONTEXT, MAX_SEED, Settings
 

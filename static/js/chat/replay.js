@@ -1,6 +1,6 @@
 // The scrubber: shows a reply as it stood before each token, in the transcript and the panels.
-import { $, $$, emit, getJson, on, onClick } from "./dom.js";
-import { notify } from "./notices.js";
+import { $, $$, emit, getJson, on, onClick } from "../dom.js";
+import { notify } from "../notices.js";
 import { app, base, chips, messageId } from "./page.js";
 import { forget, isKnown, learn } from "./perplexity.js";
 

@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator
 from django.db import Error
 from django.http import StreamingHttpResponse
 
-from chat import leases, node
+from chat.live import leases, node
+from chat.live.threads import in_thread
 from chat.models import Message, Token
-from chat.threads import in_thread
 
 HEARTBEAT = 2.0
 

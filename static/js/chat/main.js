@@ -10,7 +10,7 @@ import "./settings.js";
 import "./topk.js";
 import "./transcript.js";
 import { draft } from "./composer.js";
-import { $, $$, emit, on, onClick } from "./dom.js";
+import { $, $$, emit, on, onClick } from "../dom.js";
 import { base, describePage, isLive, lastFooter, state } from "./page.js";
 import { isReplaying } from "./replay.js";
 

@@ -1,6 +1,6 @@
 // Sets the page up as an experiment's card says: its panels and colours, and its draft until one is sent.
 import { draft } from "./composer.js";
-import { $, $$, on } from "./dom.js";
+import { $, $$, on } from "../dom.js";
 
 on("htmx:afterSwap", ({ target }) => {
   const card = target.id === "experiment" && $("details", target)?.dataset;

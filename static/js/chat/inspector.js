@@ -1,5 +1,5 @@
 // Selecting a token, by pointer or keyboard, and keeping the inspector's sections as they were left.
-import { $, $$, emit, on, onClick } from "./dom.js";
+import { $, $$, emit, on, onClick } from "../dom.js";
 import { chips, describePage, model, state } from "./page.js";
 
 const [transcript, inspector, inspection] = ["#transcript", "#inspector", "#inspection"].map((id) => $(id));

@@ -1,5 +1,5 @@
 // Draws the token map on a canvas, with zoom, pan and hover.
-import { percent } from "./dom.js";
+import { percent } from "../dom.js";
 
 const RECENT = 12; // The path fades out over this many tokens.
 const COLOURS = ["prompt", "candidate", "both", "other", "ink", "muted", "ground"];

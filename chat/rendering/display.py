@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from django.utils.safestring import SafeString
 
-from chat.formats import FIGURES, Figures, chips
 from chat.models import Message, Role, Status, Token
-from chat.notes import Recall
+from chat.recall.notes import Recall
+from chat.rendering.formats import FIGURES, Figures, chips
 from chat.transcript import Entry
 from model_service.tokens import Vocabulary
 

@@ -1,0 +1,1 @@
+"""Tokens, moments and settings, made ready for the templates."""
