@@ -21,6 +21,7 @@ def send(page, text, adds=2):
 
 
 def finish(page):
+    expect(page.locator("[data-status=queued], [data-status=generating]")).to_have_count(0)
     expect(page.locator("#app")).not_to_have_attribute("data-status", "live")
 
 

@@ -10,7 +10,7 @@ expect.set_options(timeout=20_000)
 def is_fault(message):
     """The browser also logs each refusal and lost connection, which some tests bring about."""
     is_expected = re.search(
-        r"Failed to load resource|Response Status Error|^htmx:|^Event", message.text
+        r"Failed to load resource|Response Status Error|^htmx:|Event]?$", message.text
     )
     return message.type == "error" and not is_expected
 

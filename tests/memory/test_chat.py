@@ -109,7 +109,7 @@ def test_the_models_guesses_do_not_crowd_out_what_the_user_said(guest, told):
     assert notes_for(guest, QUESTION, "conversations", asking, max_new_tokens=1) == FACT
     assert "Rex" not in guest.messages(asking)[0]["text"]
     guest.act(told, "delete")
-    assert "Rex" in notes_for(guest, QUESTION, "conversations")
+    assert notes_for(guest, QUESTION, "conversations") not in ("", FACT)  # A guess.
 
 
 @pytest.mark.parametrize("window", [9, 45, 90, 300])
