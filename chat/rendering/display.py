@@ -60,10 +60,11 @@ def show(vocabulary: Vocabulary, entries: list[Entry]) -> list[Shown]:
         tokens = Token.objects.filter(message__in=recorded).order_by("message_id", "index")
         for row in tokens.values_list("message", *FIGURES):
             figures[row[0]].append(row[1:])
+    labels = {ids: chips(vocabulary, ids) for ids in {tuple(e.part.label) for e in entries}}
     return [
         Shown(
             role=entry.part.role,
-            label=chips(vocabulary, entry.part.label),
+            label=labels[tuple(entry.part.label)],
             body=chips(
                 vocabulary, entry.part.body, figures[entry.message.pk] if entry.message else ()
             ),

@@ -29,7 +29,7 @@ def open_page(browser, server):
 
     def watch(page):
         page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("console", lambda m: is_fault(m) and faults.append(m.text))
+        page.on("console", lambda m: is_fault(m) and faults.append((m.text, m.location)))
 
     def open_page(path="/", url=server.url, width=1366, height=768):
         contexts.append(
