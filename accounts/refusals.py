@@ -3,21 +3,18 @@
 import errno
 import logging
 import re
-import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
 from django.db import InterfaceError, OperationalError
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import render
+from django.http import Http404
 from pydantic import ValidationError
 from redis import RedisError
 
 from model_service.library import Unavailable
 
 logger = logging.getLogger(__name__)
-OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
 class Refusal(Exception):
@@ -27,21 +24,6 @@ class Refusal(Exception):
         super().__init__(message)
         self.status, self.field = status, field
         self.headers = {"Retry-After": str(retry_after)} if retry_after else {}
-
-    def body(self, request: HttpRequest) -> dict[str, Any]:
-        """Under /v1, in OpenAI's form."""
-        if not request.path.startswith("/v1/"):
-            return {"detail": str(self)}
-        status, field = self.status, self.field
-        kind = (
-            "server_error" if status >= 500 else OPENAI_TYPES.get(status, "invalid_request_error")
-        )
-        code = (
-            "invalid_api_key" if status == 401 else "model_not_found" if field == "model" else None
-        )
-        if "maximum context length" in str(self):
-            code = "context_length_exceeded"
-        return {"error": {"message": str(self), "type": kind, "param": field, "code": code}}
 
 
 def as_refusal(error: Exception) -> Refusal | None:
@@ -95,40 +77,3 @@ def invalid(errors: Iterable[Mapping[str, Any]]) -> Refusal:
 def _names_a_field(step: str) -> bool:
     """A location also holds ninja's wrappers, and the types of a union."""
     return step.replace("_", "").isalnum() and step not in ("body", "payload", "path", "str", "int")
-
-
-def respond(request: HttpRequest, refusal: Refusal) -> HttpResponse:
-    """JSON in the APIs, a page for a browser that is navigating, and else the bare sentence."""
-    response: HttpResponse
-    if request.path.startswith(("/api/", "/v1/")):
-        response = JsonResponse(refusal.body(request), status=refusal.status)
-    elif "text/html" in request.headers.get("Accept", ""):
-        response = render(request, "refusal.html", {"refusal": refusal}, status=refusal.status)
-    else:
-        response = HttpResponse(str(refusal), "text/plain; charset=utf-8", refusal.status)
-    for name, value in refusal.headers.items():
-        response[name] = value
-    return response
-
-
-def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    return respond(request, Refusal("This page is out of date. Reload it, with cookies on.", 403))
-
-
-def server_error(request: HttpRequest) -> HttpResponse:
-    """Also for an outage that strikes in a middleware, where no view is there to refuse."""
-    error = sys.exception()
-    refusal = as_refusal(error) if isinstance(error, Exception) else None
-    return respond(request, refusal or Refusal("Something went wrong on the server.", 500))
-
-
-class RefusalMiddleware:
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
-        self.get_response = get_response
-
-    def __call__(self, request: HttpRequest) -> HttpResponse:
-        return self.get_response(request)
-
-    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        refusal = as_refusal(error)
-        return respond(request, refusal) if refusal else None

@@ -19,7 +19,8 @@ from django.utils.crypto import salted_hmac
 from redis import RedisError
 
 from accounts import keys, limits
-from accounts.refusals import Refusal, respond
+from accounts.refusals import Refusal
+from accounts.responses import respond
 
 GUEST_KEY = "guest"
 CROWD = 8  # An address without a session may do as much as this many guests.

@@ -14,7 +14,8 @@ from pydantic_core import to_json
 
 from accounts import guests, keys
 from accounts.models import User
-from accounts.refusals import Refusal, as_refusal, invalid, respond
+from accounts.refusals import Refusal, as_refusal, invalid
+from accounts.responses import respond
 from chat import conversations
 from model_service.apps import library
 from model_service.library import Model

@@ -1,5 +1,6 @@
 """Whether recalled facts reach the reply, and how long recall takes."""
 
+import asyncio
 import csv
 import re
 import time
@@ -8,7 +9,8 @@ from uuid import uuid4
 
 import psutil
 
-from benchmarks.common import Bench, ms, report
+from benchmarks.common import Bench, Visitor, ms, report, session
+from benchmarks.latency import pace
 from tests.server import Client, Server, wait_for
 
 FILLER = 100  # Exchanges of two turns each.
@@ -76,6 +78,24 @@ async def speed(bench: Bench) -> None:
         for size in (30_000, 400_000):
             site.manage("shell", "-c", GROW.format(size=size))
             _time_recall(bench, site, client, url.split("/")[2], size)
+            if size == 30_000:
+                await _beside_memory(bench, site, client, url)
+
+
+async def _beside_memory(bench: Bench, site: Server, client: Client, url: str) -> None:
+    async with session(site.url) as http:
+        visitor = Visitor(http)
+        await visitor.arrive()
+
+        async def search() -> None:
+            await asyncio.to_thread(client.get, f"{url}search", params={"q": bench.question()})
+
+        await pace(visitor, "A reply beside constant recall", search)
+        client.post(f"{url}lab/start", data={"method": "standard"}).raise_for_status()
+        wait_for(lambda: "epoch" in client.get(f"{url}lab/").text, 300)
+        await pace(visitor, "A reply beside a lab run")
+        client.post("/memory/runs/1/delete").raise_for_status()
+        await asyncio.sleep(10)
 
 
 def _time_recall(bench: Bench, site: Server, client: Client, collection: str, size: int) -> None:

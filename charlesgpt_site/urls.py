@@ -8,7 +8,7 @@ from api.v1.routes import v1
 admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
 admin.site.site_header = admin.site.site_title = "CharlesGPT admin"
 
-handler500 = "accounts.refusals.server_error"
+handler500 = "accounts.responses.server_error"
 urlpatterns = [
     path("", include("hosting.urls")),
     path("", include("chat.urls")),

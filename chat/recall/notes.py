@@ -53,8 +53,8 @@ def find(conversation: Conversation, parent_id: int | None, text: str) -> tuple[
     settings = conversations.settings_of(conversation)
     transcript = Transcript.of(conversation, settings.model, parent_id)
     template, room = transcript.template, settings.max_context_tokens // 3
-    # The window as it may be once the notes, the message and the start of a reply are in it.
-    added = room + len(template.part(Role.USER, text).ids) + settings.max_new_tokens
+    # The window as it may be once the notes, the message and the cue are in it.
+    added = room + len(template.part(Role.USER, text).ids + template.labels[Role.ASSISTANT])
     start = settings.window.start(len(transcript.ids) + added)
     outside = [e.message.pk for e in transcript.entries if e.message and e.body_start < start]
 

@@ -11,11 +11,13 @@ upload?.addEventListener("drop", (event) => {
   htmx.trigger(upload, "change");
 });
 upload?.addEventListener("htmx:confirm", (event) => {
-  const megabytes = [...upload.elements.files.files].reduce((sum, file) => sum + file.size, 0) / 1e6;
-  if (megabytes <= upload.dataset.maxMb) return;
+  const files = [...upload.elements.files.files];
+  const megabytes = files.reduce((sum, file) => sum + file.size, 0) / 1e6;
+  const { maxMb, maxFiles } = upload.dataset;
+  if (megabytes <= maxMb && files.length <= maxFiles) return;
   event.preventDefault();
   upload.reset();
-  notify(`That is ${megabytes.toFixed(1)} MB, and you can add ${upload.dataset.maxMb} MB at a time.`);
+  notify(`You chose ${files.length} with ${megabytes.toFixed(1)} MB in all. You can add ${maxFiles} files and ${maxMb} MB at a time.`);
 });
 on("htmx:afterRequest", ({ target, detail }) => {
   if (target === upload || (target.matches(".paste") && detail.successful)) target.reset();
