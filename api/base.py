@@ -5,7 +5,7 @@ import logging
 from typing import Any
 
 from django.http import HttpRequest
-from ninja import NinjaAPI, Swagger
+from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.renderers import BaseRenderer
 from ninja.security import HttpBearer
@@ -16,6 +16,7 @@ from accounts import guests, keys
 from accounts.models import User
 from accounts.refusals import Refusal, as_refusal, invalid
 from accounts.responses import respond
+from api.reference import Reference
 from chat import conversations
 from model_service.apps import library
 from model_service.library import Model
@@ -60,7 +61,7 @@ def make_api(title: str, namespace: str) -> NinjaAPI:
         urls_namespace=namespace,
         auth=KeyOrSession(),
         renderer=Renderer(),
-        docs=Swagger(settings={"validatorUrl": None}),
+        docs=Reference(),
     )
 
     for kind in list(api._exception_handlers):

@@ -206,6 +206,8 @@ def test_on_a_phone_the_sides_are_drawers(open_page):
     expect(page.locator("#list a")).to_be_visible()
 
 
-@pytest.mark.parametrize("path", ["/api/docs", "/v1/docs"])
-def test_the_api_reference_renders(open_page, path):
-    expect(open_page(path).locator(".opblock").first).to_be_visible()
+@pytest.mark.parametrize(("path", "call"), [("/api", "chat/next-token"), ("/v1", "completions")])
+def test_the_api_references_list_calls_and_fields(open_page, path, call):
+    page = open_page(f"{path}/docs")
+    page.locator("li", has_text=f"POST {path}/{call}").get_by_role("link").first.click()
+    expect(page.locator(":target + ul")).to_contain_text("temperature")

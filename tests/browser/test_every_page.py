@@ -14,6 +14,9 @@ def test_a_visitors_pages(page):
     for path in ("/", "/experiments/", "/accounts/login/", "/accounts/signup/", "/accounts/data/"):
         page.goto(path)
         check_page(page)
+    for path in ("/memory/", "/nowhere", "/accounts/password/reset/x/y/", "/api/docs", "/v1/docs"):
+        page.goto(path)
+        check_page(page)
 
 
 def test_the_guides_diagrams_are_live(page):
@@ -48,6 +51,13 @@ def test_the_chat_with_everything_open(page):
     press(page, "Draw 8")
     expect(page.locator(".tree")).to_be_visible()
     check_page(page)
+    page.keyboard.press("Escape")
+    page.get_by_role("button", name="Share").click()
+    page.get_by_role("button", name="Create a link").click()
+    link = page.locator("#dialog input").input_value()
+    check_page(page)
+    page.goto(link)
+    check_page(page)
 
 
 def test_the_pages_of_staff(page):
@@ -62,6 +72,11 @@ def test_the_pages_of_staff(page):
     expect(page.get_by_label("The link")).to_be_visible()
     check_page(page)
     admin = ("", "chat/conversation/", f"chat/conversation/{reply.conversation_id}/change/")
-    for path in ("/accounts/", "/accounts/data/", *(f"/admin/{page}" for page in admin)):
+    for path in (
+        "/accounts/",
+        "/accounts/data/",
+        "/accounts/password/change/",
+        *(f"/admin/{page}" for page in admin),
+    ):
         page.goto(path)
         check_page(page)

@@ -58,7 +58,8 @@ def test_twenty_kills_under_load(tmp_path):
                     events = client.events(
                         url, **{"Last-Event-ID": str(before - 1)} if before else {}
                     )
-                    assert next(events)[0] == "token"
+                    name, data = next(events)  # The model may have had nothing to add.
+                    assert name == "token" or json.loads(data)["status"] == "done"
                     events.close()
                     client.act(conversation, "stop")
                     continued += 1
