@@ -15,10 +15,11 @@ from django_tasks import TaskResultStatus
 from django_tasks_db.models import DBTaskResult
 
 from hosting import housekeeping
+from model_service import heap
 
 logger = logging.getLogger(__name__)
 POLL_SECONDS = 1.0
-TIDY_SECONDS = 120
+TIDY_SECONDS = 60
 LONGEST_JOB = timedelta(minutes=30)  # A slice is meant to take one.
 
 
@@ -50,6 +51,7 @@ class Worker:
                 if time.monotonic() > tidy_at:
                     housekeeping.tidy()
                     self._kill_if_stuck()
+                    heap.tidy()
                     tidy_at = time.monotonic() + TIDY_SECONDS
                 self._look_for_work()
             except (Error, OSError) as error:

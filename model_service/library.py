@@ -151,7 +151,7 @@ class Library:
 
         from model_service.cache import EVERYONE
         from model_service.engine import Engine
-        from model_service.memory import tidy
+        from model_service.heap import tidy
         from model_service.network import Network, estimate_bytes
 
         self.engine = self.engine or Engine(self.cache_bytes)

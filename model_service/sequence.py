@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from model_service.memory import own_pages
+from model_service.pages import own_pages
 
 GROWTH = 64
 

@@ -1,14 +1,7 @@
-"""Keeps the process as small as what it really holds.
+"""Memory for caches that come and go, which the C allocator would keep once they had gone."""
 
-The C allocator seldom gives freed memory back, so caches that come and go, and the float32 copy
-of a model that has been packed, would otherwise stay resident.
-"""
-
-import ctypes
-import gc
 import math
 import mmap
-import platform
 from contextlib import suppress
 
 import torch
@@ -24,10 +17,3 @@ def own_pages(size: tuple[int, ...], dtype: torch.dtype, device: torch.device) -
     with suppress(AttributeError, OSError):  # Huge pages are quicker, and only Linux has them.
         pages.madvise(mmap.MADV_HUGEPAGE)
     return torch.frombuffer(pages, dtype=dtype).view(size)
-
-
-def tidy() -> None:
-    """Return what loading a model left behind."""
-    gc.collect()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
