@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 from zlib import crc32
 
@@ -77,18 +76,17 @@ class Autoencoder:
 
     @torch.no_grad()
     def expand_query(self, vectors: Floats) -> Floats:
-        """The 256-unit code. It is centred, or a large shared offset would swamp every cosine."""
-        codes = self.encoder(torch.tensor(vectors)) - self.centre
-        return np.asarray(functional.normalize(codes).numpy())
-
-    @cached_property
-    def centre(self) -> Tensor:
-        """Ask for it only once training has ended."""
-        codes: Tensor = self.encoder(self.training)
-        return codes.mean(0)
+        """The 256-unit code, at unit length."""
+        return np.asarray(functional.normalize(self.encoder(torch.tensor(vectors))).numpy())
 
     def expanded(self) -> Floats:
         return self.expand_query(self.vectors)
+
+    @torch.no_grad()
+    def drawn(self) -> Floats:
+        """Without the offset that all codes share. It helps search, but hides their spread."""
+        codes = self.encoder(torch.tensor(self.vectors))
+        return np.asarray((codes - self.encoder(self.training).mean(0)).numpy())
 
     def state(self) -> dict[str, Any]:
         return {name: part.state_dict() for name, part in self._parts().items()}

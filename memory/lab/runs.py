@@ -61,7 +61,7 @@ def work_on(run: Run, has_time: Callable[[], bool]) -> None:
     vectors = _vectors(run, passages)
     trainer = trainers.make(recipe, passages, vectors, bytes(run.checkpoint))
     if _train(run, trainer, has_time) and run.note(stage="Drawing the maps"):
-        picture = pictures.picture([p.text for p in passages], vectors, trainer.expanded())
+        picture = pictures.picture([p.text for p in passages], vectors, trainer.drawn())
         run.note(picture=picture, state=State.DONE, stage="")
 
 

@@ -47,6 +47,8 @@ class Expansion:
     def expanded(self) -> Floats:
         return self.corpus.expanded(self.space)
 
+    drawn = expanded
+
     def state(self) -> dict[str, Any]:
         return {"space": self.space.to_bytes()}
 
