@@ -9,6 +9,7 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import trigger_client_event
 
+from accounts.refusals import Refusal
 from chat import conversations, maps
 from chat.inspection import inspector
 from chat.live import node
@@ -20,6 +21,8 @@ from model_service import metrics
 from model_service import token_map as embeddings
 from model_service.apps import library
 from model_service.settings import Settings
+
+PATIENCE_SECONDS = 20
 
 
 @require_POST
@@ -64,7 +67,13 @@ def _measure(
         return {}
     window = settings.window
     job = metrics.preview(window.cut(transcript.ids), settings, candidates=ranked, scored=scored)
-    result = model.submit(owner, job, slot).result()
+    future = model.submit(owner, job, slot)
+    try:
+        result = future.result(PATIENCE_SECONDS)
+    except TimeoutError:  # Replies come first, and can fill the cores.
+        future.cancel()
+        message = "The site is too busy to update the panels. You can still send."
+        raise Refusal(message, 503, retry_after=5) from None
     moment: moments.Moment = {"top": moments.top_k(model.vocabulary, result.candidates)}
     if result.scores:
         start = window.start(len(transcript.ids))
