@@ -35,10 +35,12 @@ def test_twenty_kills_under_load(tmp_path):
             seen = [{} for _ in clients]
             with ThreadPoolExecutor(USERS) as pool:
                 running = pool.map(chat, clients, chats, accepted, seen)
-                wait_for(lambda seen=seen: all(seen), 60)
-                time.sleep(chance.uniform(0.5, 3))
-                killed = time.monotonic()
-                site.kill()
+                try:
+                    wait_for(lambda seen=seen: all(seen), 60)
+                    time.sleep(chance.uniform(0.5, 3))
+                finally:  # Or the clients would chat for ever.
+                    killed = time.monotonic()
+                    site.kill()
                 list(running)
             site.start()
             for client, conversation, ids, replies in zip(
