@@ -1,6 +1,7 @@
 """A guest is a user whom only a session knows. One is made when a visitor first saves something."""
 
 import secrets
+from datetime import timedelta
 
 from django.conf import settings
 from django.contrib.auth.hashers import make_password
@@ -32,8 +33,11 @@ def owner(request: HttpRequest) -> User:
     origin = traffic.address(request)
     if storage.guests_fullness(origin) >= 1:
         raise Refusal("The site has no room for more guests. Sign up instead.", 403)
-    message = "Too many guests have come from your address. Sign up instead, or wait."
-    traffic.count(f"guests {origin}", settings.GUESTS_PER_HOUR, 3600, message)
+    # Counted from the table, so that a first message that was refused does not use up a place.
+    recent = User.objects.filter(origin=origin, date_joined__gt=timezone.now() - timedelta(hours=1))
+    if recent.filter(is_guest=True).count() >= settings.GUESTS_PER_HOUR:
+        message = "Too many guests have come from your address. Sign up instead, or wait."
+        raise Refusal(message, 429, retry_after=600)
     name = f"guest-{secrets.token_hex(6)}"
     guest = User.objects.create(
         username=name, password=make_password(None), is_guest=True, origin=origin

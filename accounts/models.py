@@ -12,6 +12,7 @@ class User(AbstractUser):
         max_length=16,
         blank=True,
         editable=False,
+        db_index=True,
         help_text="A keyed hash of the address that it was made from.",
     )
     stored = models.BigIntegerField(default=0, editable=False, help_text="At most, in bytes.")

@@ -7,6 +7,7 @@ bound, and is measured afresh before anybody is refused.
 import shutil
 
 from django.conf import settings
+from django.db import connection
 from django.db.models import F, Q, Sum
 from django.utils.module_loading import import_string
 
@@ -15,15 +16,16 @@ from accounts.limits import MB
 from accounts.models import User
 from accounts.refusals import Refusal
 
-FLOOR = 2 * MB  # About 40 replies. However much others have stored, a person may store this.
+FLOOR = 2 * MB  # About 40 replies. When room is short, it goes to people who store less.
 RESERVE = 500 * MB  # Of free disk, kept for people under the floor.
 
 
 def claim(user: User, size: int) -> None:
     """Make room for `size` more bytes, or refuse."""
-    stored = User.objects.filter(pk=user.pk).values_list("stored", flat=True).get()
-    if _objection(user, stored + size) and (refusal := _objection(user, measure(user) + size)):
-        raise refusal
+    if _objection(user, size):
+        measure(user)
+        if refusal := _objection(user, size):
+            raise refusal
     add(user.pk, size)
 
 
@@ -45,14 +47,35 @@ def guests_fullness(origin: str) -> float:
     return float(max(totals["all"], 5 * totals["own"]) / max(1, settings.ALL_GUESTS_MB * MB))
 
 
-def _objection(user: User, total: int) -> Refusal | None:
+def _objection(user: User, size: int) -> Refusal | None:
+    total, at_address = (stored + size for stored in _stored(user))
     if total > (limit := limits.of(user).stored_mb) * MB:
         advice = "Delete something" + ", or sign up" * user.is_guest
         return Refusal(f"That would take you past {limit:,} MB of stored data. {advice}.", 413)
+    free = shutil.disk_usage(settings.DATA_DIR).free
+    if at_address > _room_for_an_address(free) * (2 if total <= FLOOR else 1):
+        message = "People from your address have used up their share of the server's disk."
+        return Refusal(f"{message} Delete something, or tell the site's staff.", 413)
     if total <= FLOOR:
         return None
     if user.is_guest and guests_fullness(user.origin) > 1 / 2:
         return Refusal("The site has little room left for guests. Sign up to store more.", 413)
-    if shutil.disk_usage(settings.DATA_DIR).free < RESERVE:
+    if free < RESERVE:
         return Refusal("The server's disk is nearly full. Tell its staff.", 503, retry_after=600)
     return None
+
+
+def _stored(user: User) -> tuple[int, int]:
+    """By this person, and by all who joined from their address."""
+    own = Q(pk=user.pk)
+    people = User.objects.filter(own | Q(origin=user.origin) if user.origin else own)
+    totals = people.aggregate(
+        own=Sum("stored", filter=own, default=0), all=Sum("stored", default=0)
+    )
+    return totals["own"], totals["all"]
+
+
+def _room_for_an_address(free: int) -> int:
+    """No more than stays free, so that it cannot fill the disk. PostgreSQL's is out of sight."""
+    limit: int = settings.ADDRESS_MB * MB
+    return min(limit, free) if connection.vendor == "sqlite" else limit

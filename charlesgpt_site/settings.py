@@ -52,6 +52,7 @@ LIMITS = {
 NODE_REPLIES = int(env("NODE_REPLIES", 240))
 GUESTS_PER_HOUR = int(env("GUESTS_PER_HOUR", 300))
 ALL_GUESTS_MB = int(env("ALL_GUESTS_MB", 5_000))
+ADDRESS_MB = int(env("ADDRESS_MB", 100_000))
 GUEST_DAYS = int(env("GUEST_DAYS", 90))
 STORAGE_METERS = ["chat.usage.stored_bytes", "memory.usage.stored_bytes"]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
-from accounts import limits, storage
+from accounts import limits
 from accounts.refusals import Refusal
 from accounts.text import check_length
 from chat import conversations, usage
@@ -167,7 +167,6 @@ def _ask(
 ) -> Message:
     _end_pause(conversation)
     settings, recall = conversations.settings_of(conversation), question.recall
-    storage.claim(conversation.owner, usage.size(0, 0, len(question.text)))
     record = recall.model_dump() if recall else None
     for role, text in ((Role.NOTES, question.notes), (Role.USER, question.text)):
         if text:
@@ -176,7 +175,7 @@ def _ask(
             message.token_ids = library().template(settings.model).part(role, text).body
             message.save()
             parent_id, record = message.pk, None
-    return _start(conversation, blank_reply(conversation, parent_id), manner)
+    return _start(conversation, blank_reply(conversation, parent_id), manner, len(question.text))
 
 
 def _message(
@@ -192,11 +191,12 @@ def _message(
     )
 
 
-def _start(conversation: Conversation, reply: Message, manner: Manner) -> Message:
+def _start(conversation: Conversation, reply: Message, manner: Manner, typed: int = 0) -> Message:
+    """`typed` is the length of a message that is saved with the reply."""
     settings = conversations.settings_of(conversation)
     if len(reply.token_ids) >= reply.counted_from + settings.max_new_tokens:
         reply.counted_from = len(reply.token_ids)
-    room = usage.size(3, len(reply.token_ids) + settings.max_new_tokens)
+    room = usage.size(3, len(reply.token_ids) + settings.max_new_tokens, typed)
     usage.admit_reply(conversation.owner, room)
     leases.grant(reply)
     reply.save()

@@ -27,8 +27,8 @@ def tidy() -> None:
         Q(seen__lt=now - timedelta(days=settings.GUEST_DAYS)) | is_empty
     ).distinct():
         guest.delete()
-    for guest in guests.filter(stored__gt=storage.FLOOR).order_by("?")[:20]:
-        storage.measure(guest)  # What they have deleted goes back to the guests' room.
+    for user in User.objects.filter(stored__gt=storage.FLOOR).order_by("?")[:10]:
+        storage.measure(user)  # What they have deleted goes back to the room that they share.
     SessionStore.clear_expired()
     Invitation.objects.filter(expires__lt=now).delete()
     leases.interrupt_lapsed(Message.objects.all())

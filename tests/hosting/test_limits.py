@@ -97,7 +97,8 @@ def test_a_busy_node_keeps_places_for_people_with_no_reply(site, guest):
     assert (refused.status_code, refused.headers["Retry-After"]) == (503, "5")
     newcomers = [site.visitor() for _ in range(3)]
     songs += [(client, long_song(client)[0]) for client in newcomers]
-    assert send(others[1]).status_code == 503  # Their address now has half of the places.
+    for _ in range(LIMITS["GUESTS_PER_HOUR"]):  # Trying again does not count as more guests.
+        assert send(others[1]).status_code == 503  # Their address now has half of the places.
     assert send(stranger).status_code == 200
     for client, conversation in songs:
         client.act(conversation, "stop")

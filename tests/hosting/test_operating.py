@@ -3,15 +3,18 @@ import logging
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from datetime import timedelta
 from types import SimpleNamespace
 from zipfile import ZipFile
 
 import pytest
+from django.db import transaction
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from accounts import keys, storage
+from accounts.limits import MB
 from accounts.models import Access, User
 from accounts.refusals import Refusal
 from charlesgpt_site.logs import Formatter
@@ -135,6 +138,21 @@ def test_guests_share_a_pool_and_each_keeps_a_floor(guest):
         storage.claim(user, storage.FLOOR)
     finally:
         hoarder.delete()
+
+
+def test_one_address_cannot_fill_the_disk_with_accounts(server, monkeypatch):
+    size, used = 3 * 10**9, 0
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=size - used))
+    with transaction.atomic():
+        for number, claim in enumerate([200 * MB] * 20 + [storage.FLOOR] * 400):
+            with suppress(Refusal):
+                storage.claim(user := User.objects.create(username=number, origin="script"), claim)
+                used += claim
+        with pytest.raises(Refusal, match="their share of the server's disk"):
+            storage.claim(user, storage.FLOOR)
+        storage.claim(User.objects.create(username="student", origin="school"), 200 * MB)
+        transaction.set_rollback(True)
+    assert used == pytest.approx(size * 2 / 3, rel=0.01)
 
 
 def test_logs_hold_no_values_or_secret_links():
