@@ -1,5 +1,6 @@
 """Collections, and the way of a file into one."""
 
+import hashlib
 from collections.abc import Callable
 from itertools import chain, islice
 
@@ -49,8 +50,15 @@ def create(collection: Collection, name: str, data: bytes) -> Document:
         raise Refusal("It is empty.")
     if len(data) > (limit := limits.of(collection.owner).upload_mb) * MB:
         raise Refusal(f"It is larger than {limit} MB.", 413)
+    if twin := holding(collection, data):
+        raise Refusal(f"The collection holds it already, as {twin.name}.", 409)
     storage.claim(collection.owner, len(data) + usage.PASSAGE)
-    return Document.objects.create(collection=collection, name=name[-200:], upload=data)
+    return collection.documents.create(name=name[-200:], digest=_digest(data), upload=data)
+
+
+def holding(collection: Collection, data: bytes) -> Document | None:
+    """The document that was made from the same file. A second would crowd others out of recall."""
+    return collection.documents.filter(digest=_digest(data), error="").defer("upload").first()
 
 
 def delete(target: Collection | Document) -> None:
@@ -67,6 +75,10 @@ def work_on(document: Document, has_time: Callable[[], bool]) -> None:
     passages.embed(document, has_time)
     if document.embedded >= document.size and document.note(state=State.DONE):
         learning.consider(document.collection)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 def _store(document: Document) -> None:

@@ -11,13 +11,12 @@ import numpy as np
 from memory import learning
 from memory.lab.autoencoder import Autoencoder
 from memory.lab.recipe import Epoch, Recipe
-from memory.models import Passage
 from memory.passages import whole
-from memory.search import encoders, expansion, ranking
+from memory.search import encoders, ranking
 from memory.search.index import Entry, Index, vectors_in
 from memory.search.ranking import Query, Scores
 from memory.search.space import Space
-from model_service.sampling import Floats, largest
+from model_service.sampling import largest
 
 K = 10
 
@@ -43,7 +42,8 @@ class Methods:
             p.pk, p.document_id, p.position = position + 1, 0, position
             p.vector = vector.astype("<f2").tobytes()
         self.vectors = vectors_in([passage.vector for passage in passages])
-        self.index = Index(_space(passages, self.vectors))
+        trial = learning.trial_on(passages, Space())
+        self.index = Index(trial.space if trial and trial.passed else Space())
         self.index.extend([Entry(*(getattr(p, name) for name in Entry._fields)) for p in passages])
         self.autoencoder, epochs = (
             Autoencoder(Recipe(schedule="long"), self.vectors, texts),
@@ -66,14 +66,6 @@ class Methods:
         found = {name: largest(values, count).tolist() for name, values in simple.items()}
         hits = ranking.rerank(query, scores.best(), self.texts)
         return found | {"default": [hit.id - 1 for hit in hits[:K]]}
-
-
-def _space(passages: list[Passage], vectors: Floats) -> Space:
-    if len(passages) < learning.MIN_PASSAGES:
-        return Space()
-    newest = slice(-learning.MAX_PASSAGES, None)
-    trial = expansion.trial(learning.corpus_of(passages[newest], vectors[newest]), Space())
-    return trial.space if trial.passed else Space()
 
 
 def _texts(path: Path) -> dict[str, str]:

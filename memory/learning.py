@@ -15,7 +15,7 @@ from memory.search.space import Space
 from model_service.sampling import Floats
 
 if TYPE_CHECKING:
-    from memory.search.expansion import Corpus
+    from memory.search.expansion import Corpus, Trial
 
 MIN_PASSAGES, GROWTH, MAX_PASSAGES = 100, 1.25, 40_000
 
@@ -37,6 +37,17 @@ def embedded_in(collection: Collection, limit: int) -> QuerySet[Passage]:
     return found.order_by("document_id", "position")[max(0, found.count() - limit) :]
 
 
+def trial_on(passages: list[Passage], active: Space) -> "Trial | None":
+    """Learn a space from the newest passages, if there are enough to check it."""
+    from memory.search import expansion
+
+    passages = passages[-MAX_PASSAGES:]
+    if len(passages) < MIN_PASSAGES:
+        return None
+    corpus = corpus_of(passages, vectors_in([passage.vector for passage in passages]))
+    return expansion.trial(corpus, active) if corpus.can_be_checked else None
+
+
 def corpus_of(passages: list[Passage], vectors: Floats) -> "Corpus":
     from memory.search.expansion import Corpus
 
@@ -47,16 +58,11 @@ def corpus_of(passages: list[Passage], vectors: Floats) -> "Corpus":
 
 @task()
 def learn(pk: int) -> None:
-    from memory.search import expansion
-
-    collection = Collection.objects.filter(pk=pk).first()
-    passages = list(embedded_in(collection, MAX_PASSAGES)) if collection else []
-    if not collection or len(passages) < MIN_PASSAGES:
+    if not (collection := Collection.objects.filter(pk=pk).first()):
         return
-    corpus = corpus_of(passages, vectors_in([passage.vector for passage in passages]))
-    if not corpus.can_be_checked:
+    passages = list(embedded_in(collection, MAX_PASSAGES))
+    if not (trial := trial_on(passages, Space.from_bytes(collection.space))):
         return
-    trial = expansion.trial(corpus, Space.from_bytes(collection.space))
     record = {
         "at": timezone.now().isoformat(),
         "passages": len(passages),

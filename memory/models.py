@@ -79,6 +79,7 @@ class Document(Work):
     collection = models.ForeignKey(Collection, models.CASCADE, related_name="documents")
     name = models.CharField(max_length=200)
     link = models.CharField(max_length=200, blank=True, help_text="To a conversation.")
+    digest = models.CharField(max_length=64, blank=True, help_text="The file's SHA-256.")
     upload = models.BinaryField(default=b"", help_text="Kept only until it has been read.")
     size = models.IntegerField(default=0, help_text="In passages.")
     embedded = models.IntegerField(default=0, help_text="This many passages have their vectors.")

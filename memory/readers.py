@@ -24,10 +24,7 @@ def paragraphs(name: str, data: bytes, max_bytes: int) -> list[str]:
     """`max_bytes` limits what the file may unpack to."""
     read, found, size = reader_for(name), [], 0
     try:
-        if read is _docx:
-            _check_size(
-                sum(i.file_size for i in zipfile.ZipFile(io.BytesIO(data)).filelist), max_bytes
-            )
+        _check_size(_zipped_size(data), max_bytes)
         for raw in read(data):
             text = " ".join(raw.replace("\0", " ").encode(errors="replace").decode().split())
             _check_size(size := size + len(text), max_bytes)
@@ -39,8 +36,7 @@ def paragraphs(name: str, data: bytes, max_bytes: int) -> list[str]:
         kind = name.rpartition(".")[2].upper()
         raise Refusal(f"It is damaged, or not a {kind} file ({str(error)[:150]}).") from error
     if not found:
-        scanned = " If it is a scan, run text recognition (OCR) on it first." * (read is _pdf)
-        raise Refusal(f"It holds no text.{scanned}")
+        raise Refusal("It holds no text.")
     return found
 
 
@@ -48,6 +44,12 @@ def reader_for(name: str) -> Callable[[bytes], Iterator[str]]:
     if read := READERS.get("." + name.rpartition(".")[2].lower()):
         return read
     raise Refusal(f"It is not a kind of file that can be read: {', '.join(READERS)}.")
+
+
+def _zipped_size(data: bytes) -> int:
+    file = io.BytesIO(data)
+    members = zipfile.ZipFile(file).filelist if zipfile.is_zipfile(file) else []
+    return sum(member.file_size for member in members)
 
 
 def _check_size(size: int, limit: int) -> None:
@@ -101,8 +103,13 @@ def _pdf(data: bytes) -> Iterator[str]:
     reader = PdfReader(io.BytesIO(data))
     if reader.is_encrypted and reader.decrypt("") == PasswordType.NOT_DECRYPTED:
         raise Refusal("It needs a password. Save a copy without one.")
+    has_text = False
     for page in reader.pages:
-        yield from NEW_PARAGRAPH.split(page.extract_text())
+        text = page.extract_text()
+        has_text |= bool(text.strip())
+        yield from NEW_PARAGRAPH.split(text)
+    if not has_text:
+        raise Refusal("It holds no text. If it is a scan, run text recognition (OCR) on it first.")
 
 
 def _docx(data: bytes) -> Iterator[str]:

@@ -6,6 +6,7 @@ from django.core.management import call_command
 from django.db import transaction
 from django_tasks_db.models import DBTaskResult
 
+from accounts.refusals import Refusal
 from memory import documents, jobs
 from memory.lab import charts, pictures, runs
 from memory.lab.recipe import Recipe
@@ -32,7 +33,7 @@ def jobs_of(user):
 def test_a_person_has_one_job_and_a_file_that_kills_it_fails_alone(unseen):
     collection = documents.create_collection(unseen, "Notes")
     for name in ("huge.txt", "https://example.org/.txt"):
-        documents.add(collection, name, b"Some words.")
+        documents.add(collection, name, f"Some words in {name}".encode())
     assert jobs_of(unseen).count() == 1
     collection.documents.filter(name="huge.txt").update(state="working")
     jobs_of(unseen).update(status="FAILED")
@@ -40,6 +41,15 @@ def test_a_person_has_one_job_and_a_file_that_kills_it_fails_alone(unseen):
     assert jobs_of(unseen).ready().count() == 1
     jobs.take_turn.call(unseen.pk)
     assert [document.state for document in collection.documents.all()] == ["failed", "done"]
+
+
+def test_a_file_is_taken_once_unless_it_failed(unseen):
+    collection = documents.create_collection(unseen, "Notes")
+    documents.create(collection, "notes.pdf", b"Some words.").fail("It is damaged.")
+    documents.create(collection, "notes.txt", b"Some words.")
+    with pytest.raises(Refusal, match=r"already, as notes\.txt"):
+        documents.create(collection, "copy.txt", b"Some words.")
+    documents.create(documents.create_collection(unseen, "Others"), "copy.txt", b"Some words.")
 
 
 def test_a_job_that_lost_the_database_is_tried_again(unseen):

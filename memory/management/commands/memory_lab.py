@@ -43,12 +43,13 @@ class Command(BaseCommand):
         self.stdout.write(json.dumps({"page": page, "crowding": crowding, "epochs": run.epochs}))
 
     def _add(self, collection: Collection, path: Path) -> None:
-        if not collection.documents.filter(name=path.name, state=State.DONE).exists():
-            self.stderr.write(f"Reading {path}", str)
-            document = documents.create(collection, path.name, path.read_bytes())
-            jobs.advance(document, lambda: True)
-            if document.error:
-                raise Refusal(f"{path}: {document.error}")
+        self.stderr.write(f"Reading {path}", str)
+        data = path.read_bytes()
+        held = documents.holding(collection, data)
+        document = held or documents.create(collection, path.name, data)
+        jobs.advance(document, lambda: True)
+        if document.error:
+            raise Refusal(f"{path}: {document.error}")
 
     def _complete(self, run: Run) -> Run:
         try:
