@@ -67,4 +67,4 @@ def _read(request: HttpRequest, limit: int) -> tuple[Model, str, Settings]:
 
 def _run(request: HttpRequest, model: Model, job: Job[T]) -> T:
     owner = access.engine_owner(request, Conversation(owner=guests.visitor(request)))
-    return model.submit(owner, job).result()
+    return model.answer(owner, job)

@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 DEFAULT_SOURCE = "openai-community/gpt2"
 RETRY_SECONDS = 10
+PATIENCE_SECONDS = 20
 
 
 class Unavailable(Exception):
@@ -48,6 +49,17 @@ class Model:
 
     def submit(self, owner: str, job: Job[T], slot: str | None = None) -> Future[T]:
         return self.engine.submit(self.network, owner, job, slot)
+
+    def answer(self, owner: str, job: Job[T], slot: str | None = None) -> T:
+        """For somebody who is waiting. Replies come first, and can fill the cores."""
+        future = self.submit(owner, job, slot)
+        try:
+            return future.result(PATIENCE_SECONDS)
+        except TimeoutError:
+            future.cancel()
+            raise Unavailable(
+                "The model is too busy with replies to work this out now. You can still send."
+            ) from None
 
 
 @dataclass

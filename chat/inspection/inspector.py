@@ -66,4 +66,4 @@ def inspect(subject: Subject, owner: str) -> Inspection:
     if not subject.context:
         raise Refusal("This is the first token: nothing comes before it, so nothing predicted it.")
     job = inspection.inspect(subject.context, subject.token_id, subject.settings)
-    return subject.model.submit(owner, job).result()
+    return subject.model.answer(owner, job)

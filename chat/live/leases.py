@@ -28,6 +28,12 @@ def active() -> QuerySet[Message]:
     return Message.objects.filter(status__in=ACTIVE).order_by("conversation_id")
 
 
+def place_in_queue(reply_id: int) -> int | None:
+    """From 1, among the replies that wait for their first token. None once it has had one."""
+    waiting = sorted(active().filter(status=Status.QUEUED).values_list("pk", flat=True))
+    return waiting.index(reply_id) + 1 if reply_id in waiting else None
+
+
 def revoke(replies: QuerySet[Message], status: Status) -> int:
     """End active replies without their runner, whose next write will then be refused."""
     return replies.filter(status__in=ACTIVE).update(status=status, lease=None)

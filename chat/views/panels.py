@@ -9,7 +9,6 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import trigger_client_event
 
-from accounts.refusals import Refusal
 from chat import conversations, maps
 from chat.inspection import inspector
 from chat.live import node
@@ -21,8 +20,6 @@ from model_service import metrics
 from model_service import token_map as embeddings
 from model_service.apps import library
 from model_service.settings import Settings
-
-PATIENCE_SECONDS = 20
 
 
 @require_POST
@@ -67,13 +64,7 @@ def _measure(
         return {}
     window = settings.window
     job = metrics.preview(window.cut(transcript.ids), settings, candidates=ranked, scored=scored)
-    future = model.submit(owner, job, slot)
-    try:
-        result = future.result(PATIENCE_SECONDS)
-    except TimeoutError:  # Replies come first, and can fill the cores.
-        future.cancel()
-        message = "The site is too busy to update the panels. You can still send."
-        raise Refusal(message, 503, retry_after=5) from None
+    result = model.answer(owner, job, slot)
     moment: moments.Moment = {"top": moments.top_k(model.vocabulary, result.candidates)}
     if result.scores:
         start = window.start(len(transcript.ids))
@@ -97,7 +88,7 @@ def past_perplexity(request: HttpRequest, pk: UUID) -> HttpResponse:
     reply = access.message_in(conversation, access.number(request, "message") or 0, Role.ASSISTANT)
     subject = inspector.subject_of(reply, access.number(request, "index") or 0)
     owner = access.engine_owner(request, conversation)
-    scores = subject.model.submit(owner, metrics.score(subject.context)).result()
+    scores = subject.model.answer(owner, metrics.score(subject.context))
     found = moments.perplexities(subject.settings.window, subject.start, scores)
     return JsonResponse({"start": subject.start, "perplexities": found})
 

@@ -1,15 +1,18 @@
 """A reply's events, rendered as HTML fragments for htmx."""
 
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from html import escape
 from uuid import UUID
 
+from django.contrib.humanize.templatetags.humanize import ordinal
+from django.db import Error
 from django.http import HttpRequest, StreamingHttpResponse
 from django.template.loader import render_to_string
 from django.views.decorators.http import require_GET
 
 from chat import conversations
-from chat.live import streams
+from chat.live import leases, streams
 from chat.live.threads import in_thread
 from chat.models import Conversation, Message, Role, Token
 from chat.rendering import moments
@@ -39,9 +42,17 @@ async def _events(
         elif is_first:
             is_first = False
             yield streams.event("snapshot", "".join(_chip(vocabulary, token) for token in news))
+        elif news:
+            yield "".join(streams.event("token", _chip(vocabulary, t), t.index) for t in news)
         else:
-            events = (streams.event("token", _chip(vocabulary, t), t.index) for t in news)
-            yield "".join(events) or streams.KEEP_ALIVE
+            yield await in_thread(_heartbeat)(reply_id)
+
+
+def _heartbeat(reply_id: int) -> str:
+    with suppress(Error):  # The stream outlasts a lost database.
+        if place := leases.place_in_queue(reply_id):
+            return streams.event("queue", f"It is {ordinal(place)} in the queue.")
+    return streams.KEEP_ALIVE
 
 
 def _chip(vocabulary: Vocabulary, token: Token) -> str:

@@ -1,9 +1,11 @@
 import time
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 from playwright.sync_api import expect
 
-from chat.models import Message
+from chat.models import Message, Token
 from model_service.settings import Settings
 from tests.browser.acts import (
     REPLY,
@@ -211,3 +213,22 @@ def test_the_api_references_list_calls_and_fields(open_page, path, call):
     page = open_page(f"{path}/docs")
     page.locator("li", has_text=f"POST {path}/{call}").get_by_role("link").first.click()
     expect(page.locator(":target + ul")).to_contain_text("temperature")
+
+
+def test_a_waiting_reply_shows_its_place_in_the_queue(open_page):
+    """The replies are made to look as if a busy node held them."""
+    pages = [open_page(), open_page()]
+    for page in pages:
+        ask(page, "Hi", max_new_tokens=1)
+    waiting = Message.objects.filter(pk__in=[stored(page).pk for page in pages])
+    Token.objects.filter(message__in=waiting).delete()
+    later = timezone.now() + timedelta(minutes=1)
+    waiting.update(status="queued", ending="", text="", token_ids=[], lease_until=later)
+    try:
+        page.reload()
+        expect(page.locator(f"{REPLY} .queue")).to_have_text("It is 2nd in the queue.")
+        waiting.filter(pk=stored(pages[0]).pk).update(status="stopped")
+        expect(page.locator(f"{REPLY} .queue")).to_have_text("It is 1st in the queue.")
+    finally:
+        waiting.update(status="stopped")
+    finish(page)

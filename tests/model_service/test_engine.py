@@ -18,6 +18,7 @@ from model_service.scheduler import AT_ONCE, Scheduler
 from model_service.task import Task
 from tests.conftest import Reference
 from tests.model_service.test_accuracy import check_inspection, worst_error
+from tests.server import wait_for
 from tests.texts import TOLERANCE
 
 
@@ -89,6 +90,16 @@ def test_a_newer_preview_replaces_a_waiting_one(model):
     with pytest.raises(CancelledError):
         older.result()
     assert others.cancel()
+
+
+def test_an_answer_that_takes_too_long_is_given_up(model, monkeypatch):
+    def waiting():
+        yield Read([1], due=time.monotonic() + 60)
+
+    monkeypatch.setattr("model_service.library.PATIENCE_SECONDS", 0.2)
+    with pytest.raises(Unavailable, match="too busy"):
+        model.answer("impatient", waiting())
+    wait_for(lambda: not model.engine.backlog("impatient"))
 
 
 def test_a_bad_job_fails_alone(model):
