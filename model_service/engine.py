@@ -55,7 +55,7 @@ class Engine:
         now = time.monotonic()
         if shares := self.scheduler.plan(self.tasks, now):
             self._step(shares)
-            self.scheduler.record(shares, time.monotonic() - now, now)
+            self.scheduler.record(shares, time.monotonic() - now)
             return 0
         return min((t.read.due - now for t in self.tasks if t.read.due > now), default=None)
 
@@ -85,6 +85,10 @@ class Engine:
             for share in shares:
                 _fail(share.task, error)
         else:
+            served, now = {task.owner for task in readings}, time.monotonic()
+            for task in self.tasks:
+                if task.owner in served:
+                    task.waiting_since = now
             for task, reading in readings.items():
                 self._advance(task, reading)
 

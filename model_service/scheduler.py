@@ -19,6 +19,7 @@ SHORTEST_STEP, LONGEST_STEP = 0.05, 0.15  # Seconds.
 FIXED_ROWS = 10  # Reading the weights takes about as long as computing this many rows.
 GUESS_ROWS = 8  # Below this, rows are cheap enough to spend on guesses.
 BASE_COST = 100  # Rows added to every cost, so that tiny previews cannot outrank every reply.
+OVERLOAD_OWNERS, OVERLOAD_SECONDS = 5, 3.0  # So many have waited so long for a reply's token.
 MEMORY_SECONDS = 2.0  # How long an owner's use counts against them.
 
 
@@ -51,6 +52,8 @@ class Scheduler:
         if not due and wait < SHORTEST_STEP / 2:
             return []
         seconds = SHORTEST_STEP if due else min(LONGEST_STEP, 0.8 * wait)
+        if _is_overloaded(others, now):  # Long passes get more done, at some cost to the pace.
+            seconds = 2 * LONGEST_STEP
         rows = seconds / self._row_seconds[network.key] - FIXED_ROWS
         rows = max(rows - sum(share.rows for share in shares), GUESS_ROWS)
         shares += self._fill([task for task in others if task.network is network], costs, rows)
@@ -63,14 +66,13 @@ class Scheduler:
             spare -= share.guesses
         return shares
 
-    def record(self, shares: list[Share], seconds: float, now: float) -> None:
+    def record(self, shares: list[Share], seconds: float) -> None:
         key, rows = shares[0].task.network.key, sum(s.rows + s.guesses for s in shares)
         self._row_seconds[key] += 0.2 * (seconds / (rows + FIXED_ROWS) - self._row_seconds[key])
         fade = math.exp(-seconds / MEMORY_SECONDS)
         self._usage = {owner: used * fade for owner, used in self._usage.items() if used > 0.5}
         for share in shares:
             self._usage[share.task.owner] = self._usage.get(share.task.owner, 0) + share.rows
-            share.task.served = now
 
     def _ready(self, tasks: list[Task], now: float) -> list[Task]:
         ready, count, has_room = [], Counter[str](), self.cache.has_room()
@@ -82,15 +84,19 @@ class Scheduler:
         return ready
 
     def _rank(self, task: Task, cost: float, now: float) -> float:
-        waited = now - max(task.served, task.read.due)
         patience = 0.25 if task.read.due else task.read.patience  # A paced reply is running late.
-        return (BASE_COST + self._usage.get(task.owner, 0) + cost) * patience / (1 + waited)
+        cost += BASE_COST + self._usage.get(task.owner, 0)
+        return cost * patience / (1 + task.waited(now))
 
     @staticmethod
     def _fill(tasks: list[Task], costs: dict[Task, float], rows: float) -> list[Share]:
         """Replies under way go first, in up to three quarters of the pass. Then it is by rank."""
         shares: dict[Task, Share] = {}
-        under_way = [t for t in tasks if t.read.patience == Patience.REPLY and costs[t] <= SHORT]
+        under_way = [
+            task
+            for task in tasks
+            if task.entry and task.read.patience == Patience.REPLY and costs[task] <= SHORT
+        ]
         for group, floor in ((under_way, rows / 4), (tasks, 0)):
             for task in group:
                 if task not in shares and rows >= floor + 1:
@@ -98,3 +104,8 @@ class Scheduler:
                     shares[task] = Share(task, cost if cost <= SHORT else min(cost, rows))
                     rows -= cost
         return list(shares.values())
+
+
+def _is_overloaded(tasks: list[Task], now: float) -> bool:
+    late = (task for task in tasks if task.waited(now) > OVERLOAD_SECONDS)
+    return len({t.owner for t in late if t.read.patience == Patience.REPLY}) >= OVERLOAD_OWNERS

@@ -22,11 +22,14 @@ class Task:
     read: Read = field(default_factory=lambda: Read([]))
     entry: Entry | None = None
     helper: "Task | None" = None  # Runs the read's upcoming input.
-    served: float = field(default_factory=time.monotonic)
+    waiting_since: float = field(default_factory=time.monotonic)  # Its owner has had no reading.
 
     @property
     def key(self) -> tuple[str, str]:
         return self.network.key, self.owner
+
+    def waited(self, now: float) -> float:
+        return now - max(self.waiting_since, self.read.due)
 
     def cost(self, cache: PrefixCache) -> float:
         """The work left in the current read, in rows."""

@@ -102,10 +102,13 @@ def _changes(run: Progress) -> Changes:
 
 @transaction.atomic
 def _write(changes: dict[Progress, Changes]) -> set[Progress]:
-    kept = {
+    quiet = {run for run, (fields, tokens) in changes.items() if fields["lease"] and not tokens}
+    renewed = leases.renew([run.reply for run in quiet]) if quiet else set()
+    kept = {run for run in quiet if run.reply.lease in renewed} | {
         run
         for run, (fields, _) in changes.items()
-        if Message.objects.filter(pk=run.reply.pk, lease=run.reply.lease).update(**fields)
+        if run not in quiet
+        and Message.objects.filter(pk=run.reply.pk, lease=run.reply.lease).update(**fields)
     }
     Token.objects.bulk_create(token for run in kept for token in changes[run][1])
     return kept

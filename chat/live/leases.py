@@ -23,6 +23,15 @@ def grant(reply: Message) -> None:
     reply.lease, reply.lease_until = uuid.uuid4(), deadline()
 
 
+def renew(replies: list[Message]) -> set[uuid.UUID | None]:
+    """All at once. Returns the leases that had not been revoked."""
+    own = Message.objects.filter(
+        pk__in=[r.pk for r in replies], lease__in=[r.lease for r in replies]
+    )
+    own.update(lease_until=deadline())
+    return set(own.values_list("lease", flat=True))
+
+
 def active() -> QuerySet[Message]:
     """Ordered so that the database reads them from the index of active replies."""
     return Message.objects.filter(status__in=ACTIVE).order_by("conversation_id")

@@ -12,7 +12,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from model_service import jobs, token_map
 from model_service.cache import EVERYONE, PrefixCache
 from model_service.download import fetch
-from model_service.jobs import Read
+from model_service.jobs import Patience, Read
 from model_service.library import DEFAULT_SOURCE, Library, Unavailable
 from model_service.scheduler import AT_ONCE, Scheduler
 from model_service.task import Task
@@ -116,10 +116,10 @@ def test_a_bad_job_fails_alone(model):
         bad.result()
 
 
-def plan(model, reads):
-    tasks = [Task(iter(()), model.network, owner, read=read, served=100) for owner, read in reads]
+def plan(model, reads, since=100):
+    tasks = [Task(iter(()), model.network, o, read=read, waiting_since=since) for o, read in reads]
     scheduler = Scheduler(PrefixCache(10**9))
-    scheduler.record(scheduler.plan(tasks[:1], 100), 0.1, 100)
+    scheduler.record(scheduler.plan(tasks[:1], 100), 0.1)
     return [(share.task.owner, share.rows) for share in scheduler.plan(tasks, 100)]
 
 
@@ -129,6 +129,28 @@ def test_a_due_token_goes_before_a_flood_which_is_sliced(model):
     assert first == ("paced", 1)
     assert second[0] == "flood"
     assert second[1] < 50
+
+
+def test_many_who_wait_get_longer_passes_and_one_script_does_not(model):
+    def rows(owners):
+        waiting = [(owner, Read([1] * 1000, patience=Patience.REPLY)) for owner in owners]
+        return sum(rows for _, rows in plan(model, [*waiting, ("paced", Read([7], due=99))], 90))
+
+    assert rows("abcdefgh") > 4 * rows("aaaaaaaa")
+
+
+def test_a_short_question_does_not_jump_a_long_queue(model):
+    old, new = (
+        Task(
+            iter(()),
+            model.network,
+            owner,
+            read=Read(ids, patience=Patience.REPLY),
+            waiting_since=at,
+        )
+        for owner, ids, at in [("old", [1] * 250, 90), ("new", [2] * 10, 100)]
+    )
+    assert Scheduler(PrefixCache(10**9)).plan([new, old], 100)[0].task is old
 
 
 def test_a_light_owner_goes_before_a_heavy_one(model):
