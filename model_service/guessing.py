@@ -17,5 +17,5 @@ def guess(ids: list[int], limit: int) -> list[int]:
         if length > best:
             best, source = length, end + 1
     period = len(ids) - source
-    count = min(limit, (0, 1, 3, 3, 3, 7, 7)[best])
+    count = min(limit, (0, 3, 3, 7, 7, 7, 7)[best])  # With the real token, whole tiles of rows.
     return [ids[source + i % period] for i in range(count)]

@@ -113,6 +113,13 @@ class Head:
         return list(map(Prediction, logprobs.cpu().numpy(), shifts.tolist()))
 
 
+class Skipped(nn.Module):
+    """Like `nn.Identity`, without the cost of looking for hooks."""
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        return rows
+
+
 def estimate_bytes(folder: Path) -> int:
     """The memory that a model will take: 17 bits a weight, and its embeddings again in float32."""
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
@@ -141,6 +148,8 @@ def _load(folder: Path) -> Any:
 def _quicker(module: nn.Module, fast: bool) -> nn.Module:
     if isinstance(module, NewGELUActivation):
         return nn.GELU("tanh")  # The same function, in one operation.
+    if isinstance(module, nn.Dropout):
+        return Skipped()
     if fast and isinstance(module, nn.Linear | Conv1D):
         weight = module.weight.T if isinstance(module, Conv1D) else module.weight
         if weight.shape[1] % GROUP == 0:

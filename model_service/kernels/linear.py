@@ -11,6 +11,7 @@ from model_service.kernels import OPTIONS
 from model_service.kernels.simd import GROUP, PANEL, TILE, multiply_tile, quantise
 
 NORM = 46_300.0  # A dot product is at most the product of two norms, so a group's fits an int32.
+LINES = GROUP * PANEL * 2 // 64  # Cache lines in one group of a panel.
 
 
 class Int16Linear(nn.Module):
@@ -23,8 +24,8 @@ class Int16Linear(nn.Module):
         offsets = np.zeros(self.outputs, np.float32) if bias is None else bias.numpy()
         self.offsets = np.pad(offsets, (0, -self.outputs % PANEL)).reshape(-1, PANEL)
 
-    def forward(self, rows: Tensor) -> Tensor:
-        """[1, row, input] to [1, row, output]."""
+    def __call__(self, rows: Tensor) -> Tensor:
+        """[1, row, input] to [1, row, output]. Unlike `forward`, it skips the search for hooks."""
         product = multiply(rows.numpy(), self.panels, self.scales, self.offsets)
         return torch.from_numpy(product[..., : self.outputs])
 
@@ -58,12 +59,14 @@ def multiply(rows: Any, panels: Any, scales: Any, offsets: Any) -> Any:
             source, target = rows[0, row, group * GROUP :], x[tile, group, place]
             xs[tile, group, place] = quantise(GROUP, source.ctypes.data, target.ctypes.data, NORM)
 
+    lines = LINES if count > 1 else 0  # The CPU's own prefetching keeps up with one row.
     out = np.empty((1, count, len(panels) * PANEL), np.float32)
     for panel in prange(len(panels)):
         w, ws = panels[panel].ctypes.data, scales[panel].ctypes.data
         for tile in range(tiles):
-            # Four tiles fetch the next panel between them, so memory and arithmetic overlap.
-            ahead = w + uint64(panels.strides[0] + tile % 4 * 256)
+            # The tiles fetch the next panel between them, so memory and arithmetic overlap.
+            first, last = lines * tile // tiles, lines * (tile + 1) // tiles
+            ahead = w + uint64(panels.strides[0] + 64 * first)
             arguments = (
                 uint64(groups),
                 x[tile].ctypes.data,
@@ -71,6 +74,7 @@ def multiply(rows: Any, panels: Any, scales: Any, offsets: Any) -> Any:
                 w,
                 ws,
                 ahead,
+                uint64(last - first),
                 offsets[panel].ctypes.data,
                 out[0, tile * TILE, panel * PANEL :].ctypes.data,
                 uint64(out.strides[1]),

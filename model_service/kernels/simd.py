@@ -94,14 +94,15 @@ def multiply_tile(_context: Any, height: Any, _arguments: Any) -> Any:
     groups
     x: int16[group, TILE, GROUP], and xs, its scales: float[group, TILE]
     w: int16[group, GROUP / 2, PANEL, 2], and ws, its scales: float[group, PANEL]
-    ahead: weights to prefetch, a quarter of each group
+    ahead: weights to prefetch, and lines, how many cache lines of each group
     bias: float[PANEL]
     out: float[PANEL], and stride, the bytes from one row of it to the next
     """
 
     def build(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
         emit, rows = Emitter(builder), range(height.literal_value)
-        groups, x, xs, w, ws, ahead, bias, out, stride = cgutils.unpack_tuple(builder, args[1])
+        arguments = cgutils.unpack_tuple(builder, args[1])
+        groups, x, xs, w, ws, ahead, lines, bias, out, stride = arguments
         totals = {
             (row, half): cgutils.alloca_once_value(builder, emit.load(bias, FLOATS, half))
             for row in rows
@@ -110,8 +111,8 @@ def multiply_tile(_context: Any, height: Any, _arguments: Any) -> Any:
         with cgutils.for_range(builder, groups) as loop:
             sizes = TILE * GROUP * 2, TILE * 4, GROUP * PANEL * 2, PANEL * 4, GROUP * PANEL * 2
             x, xs, w, ws, ahead = map(emit.advance, (x, xs, w, ws, ahead), [loop.index] * 5, sizes)
-            for line in range(4):
-                emit.prefetch(ahead, line)
+            with cgutils.for_range(builder, lines) as line:
+                emit.prefetch(emit.advance(ahead, line.index, 64), 0)
             for (row, half), integer in _dot_group(emit, rows, x, w).items():
                 scaled = builder.fmul(builder.sitofp(integer, FLOATS), emit.load(ws, FLOATS, half))
                 scale, total = emit.spread(emit.load(xs, F32, row)), totals[row, half]
@@ -121,7 +122,7 @@ def multiply_tile(_context: Any, height: Any, _arguments: Any) -> Any:
         for (row, half), total in totals.items():
             emit.store(builder.load(total), emit.advance(out, stride, row), half)
 
-    return types.void(height, types.UniTuple(types.uint64, 9)), build
+    return types.void(height, types.UniTuple(types.uint64, 10)), build
 
 
 @intrinsic(prefer_literal=True)
