@@ -53,15 +53,15 @@ def _objection(user: User, size: int) -> Refusal | None:
         advice = "Delete something" + ", or sign up" * user.is_guest
         return Refusal(f"That would take you past {limit:,} MB of stored data. {advice}.", 413)
     free = shutil.disk_usage(settings.DATA_DIR).free
-    if at_address > _room_for_an_address(free) * (2 if total <= FLOOR else 1):
+    is_small = total <= FLOOR
+    is_past_share = at_address > _room_for_an_address(free) * (2 if is_small else 1)
+    if free < RESERVE and (is_past_share or not is_small):
+        return Refusal("The server's disk is nearly full. Tell its staff.", 503, retry_after=60)
+    if is_past_share:
         message = "People from your address have used up their share of the server's disk."
         return Refusal(f"{message} Delete something, or tell the site's staff.", 413)
-    if total <= FLOOR:
-        return None
-    if user.is_guest and guests_fullness(user.origin) > 1 / 2:
+    if user.is_guest and not is_small and guests_fullness(user.origin) > 1 / 2:
         return Refusal("The site has little room left for guests. Sign up to store more.", 413)
-    if free < RESERVE:
-        return Refusal("The server's disk is nearly full. Tell its staff.", 503, retry_after=600)
     return None
 
 

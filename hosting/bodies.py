@@ -1,6 +1,8 @@
 """Refuses an oversized request while it arrives. Daphne would take in all of it first."""
 
 import json
+import shutil
+import tempfile
 from typing import Any
 
 from daphne.http_protocol import WebRequest
@@ -9,6 +11,8 @@ from django.conf import settings
 from accounts.limits import MB
 
 LINGER_SECONDS = 2  # Closing at once, with the body unread, would lose the answer.
+SPOOLED = 100_000  # Twisted writes a body of this size to a temporary file.
+COPIES = 3  # Django then makes two more.
 UPLOADS_AT_ONCE = 10  # Of the largest size.
 
 
@@ -50,6 +54,8 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
             )
         elif size > MB and BoundedRequest.in_flight > self.budget:
             self._refuse("503 Service Unavailable", "The site is busy with other uploads.")
+        elif size >= SPOOLED and shutil.disk_usage(tempfile.gettempdir()).free < COPIES * size:
+            self._refuse("503 Service Unavailable", "The server's disk has no room for this now.")
 
     def _refuse(self, status: str, message: str) -> None:
         self.is_refused, transport = True, self.channel.transport

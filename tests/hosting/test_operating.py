@@ -151,8 +151,11 @@ def test_one_address_cannot_fill_the_disk_with_accounts(server, monkeypatch):
         with pytest.raises(Refusal, match="their share of the server's disk"):
             storage.claim(user, storage.FLOOR)
         storage.claim(User.objects.create(username="student", origin="school"), 200 * MB)
+        assert used == pytest.approx(size * 2 / 3, rel=0.01)
+        used = size
+        with pytest.raises(Refusal, match="disk is nearly full"):
+            storage.claim(user, 1)
         transaction.set_rollback(True)
-    assert used == pytest.approx(size * 2 / 3, rel=0.01)
 
 
 def test_logs_hold_no_values_or_secret_links():

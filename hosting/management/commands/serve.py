@@ -5,7 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser, call_command
-from django.db import OperationalError, connection
+from django.db import Error, OperationalError, connection
 
 from chat.live import checkpoints
 from hosting.worker import Worker
@@ -47,11 +47,18 @@ class Command(BaseCommand):
         try:
             server.run()
         finally:
-            checkpoints.interrupt_all()
-            worker.stop()
+            _wind_up(worker)
         if server.abort_start:
             raise CommandError(f"Cannot listen on {host}:{port}. Choose another with --port.")
         os._exit(0)  # A normal exit would wait for threads whose requests can no longer finish.
+
+
+def _wind_up(worker: Worker) -> None:
+    try:
+        checkpoints.interrupt_all()
+        worker.stop()
+    except Error as error:
+        raise CommandError(f"The newest work could not be saved: {error}") from error
 
 
 def _migrate() -> None:
