@@ -1,37 +1,28 @@
 """Every setting that the environment can change is listed in docs/hosting.md."""
 
-import os
 from pathlib import Path
 
 import dj_database_url
 import django_stubs_ext
 from platformdirs import user_data_path
 
+from charlesgpt_site import environment as env
 from charlesgpt_site.secret import stored_secret
 
 django_stubs_ext.monkeypatch()
 
-
-def env(name: str, default: object = "") -> str:
-    return os.environ.get(f"CHARLESGPT_{name}") or str(default)
-
-
-def env_list(name: str, default: str = "") -> list[str]:
-    return [item.strip() for item in env(name, default).split(",") if item.strip()]
-
-
 # A wheel keeps templates and static files in this package, and a checkout keeps them beside it.
 HERE = Path(__file__).resolve().parent
 ASSETS = HERE if (HERE / "templates").is_dir() else HERE.parent
-DATA_DIR = Path(env("DATA_DIR", user_data_path("charlesgpt"))).expanduser().resolve()
+DATA_DIR = Path(env.text("DATA_DIR", user_data_path("charlesgpt"))).expanduser().resolve()
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 
-MODELS = env_list(
+MODELS = env.names(
     "MODELS",
     "distilbert/distilgpt2,openai-community/gpt2-medium,HuggingFaceTB/SmolLM2-135M-Instruct",
 )
-MODEL_MEMORY_MB = int(env("MODEL_MEMORY_MB", 2500))
-CACHE_MEMORY_MB = int(env("CACHE_MEMORY_MB", 750))
+MODEL_MEMORY_MB = env.number("MODEL_MEMORY_MB", 2500)
+CACHE_MEMORY_MB = env.number("CACHE_MEMORY_MB", 750, least=1)
 
 
 # For a guest, and for a member. CHARLESGPT_GUEST_STORED_MB changes the first of `stored_mb`.
@@ -46,21 +37,21 @@ _LIMITS = {
     "requests_per_minute": (3_000, 20_000),
 }
 LIMITS = {
-    kind: {name: int(env(f"{kind}_{name}".upper(), pair[i])) for name, pair in _LIMITS.items()}
+    kind: {name: env.number(f"{kind}_{name}".upper(), pair[i]) for name, pair in _LIMITS.items()}
     for i, kind in enumerate(("guest", "member"))
 }
-NODE_REPLIES = int(env("NODE_REPLIES", 240))
-GUESTS_PER_HOUR = int(env("GUESTS_PER_HOUR", 300))
-ALL_GUESTS_MB = int(env("ALL_GUESTS_MB", 5_000))
-ADDRESS_MB = int(env("ADDRESS_MB", 100_000))
-GUEST_DAYS = int(env("GUEST_DAYS", 90))
+NODE_REPLIES = env.number("NODE_REPLIES", 240)
+GUESTS_PER_HOUR = env.number("GUESTS_PER_HOUR", 300)
+ALL_GUESTS_MB = env.number("ALL_GUESTS_MB", 5_000)
+ADDRESS_MB = env.number("ADDRESS_MB", 100_000)
+GUEST_DAYS = env.number("GUEST_DAYS", 90, least=1, most=36_500)
 STORAGE_METERS = ["chat.usage.stored_bytes", "memory.usage.stored_bytes"]
 
-DEBUG = env("DEBUG") == "1"
-SECRET_KEY = env("SECRET_KEY") or stored_secret(DATA_DIR / "secret_key")
-HOSTS = env_list("HOSTS")
+DEBUG = env.switch("DEBUG")
+SECRET_KEY = env.text("SECRET_KEY") or stored_secret(DATA_DIR / "secret_key")
+HOSTS = env.names("HOSTS")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *HOSTS]
-if env("BEHIND_HTTPS") == "1":  # Only then can these headers be trusted.
+if env.switch("BEHIND_HTTPS"):  # Only then can these headers be trusted.
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     ALLAUTH_TRUSTED_PROXY_COUNT = 1
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
@@ -120,7 +111,8 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
 
-DATABASES = {"default": dj_database_url.config(default=f"sqlite:///{DATA_DIR / 'db.sqlite3'}")}
+_DATABASE_URL = env.url("DATABASE_URL", "postgres", "postgresql", "sqlite")
+DATABASES = {"default": dj_database_url.parse(_DATABASE_URL or f"sqlite:///{DATA_DIR}/db.sqlite3")}
 if "sqlite" in DATABASES["default"]["ENGINE"]:
     DATABASES["default"]["CONN_MAX_AGE"] = None  # PostgreSQL has too few connections for this.
     DATABASES["default"]["OPTIONS"] = {
@@ -135,7 +127,7 @@ DATA_UPLOAD_MAX_NUMBER_FILES = max(200, LIMITS["member"]["jobs"])
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TASKS = {"default": {"BACKEND": "django_tasks_db.DatabaseBackend"}}
 
-REDIS_URL = os.environ.get("REDIS_URL")
+REDIS_URL = env.url("REDIS_URL", "redis", "rediss", "unix")
 CHANNEL_LAYERS = {
     "default": (
         {
@@ -175,7 +167,7 @@ ACCOUNT_RATE_LIMITS = {
 }
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "/"
-SESSION_COOKIE_AGE = GUEST_DAYS * 24 * 3600
+SESSION_COOKIE_AGE = max(GUEST_DAYS, 90) * 24 * 3600
 CSRF_FAILURE_VIEW = "accounts.responses.csrf_failure"
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {

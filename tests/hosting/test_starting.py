@@ -9,6 +9,7 @@ import tomllib
 from zipfile import ZipFile
 
 import httpx
+import pytest
 from packaging.requirements import Requirement
 
 from tests.server import ROOT, Server, wait_for
@@ -28,6 +29,21 @@ def test_a_busy_port_is_named(server):
     command = [*server.program, "serve", "--port", str(server.port)]
     result = subprocess.run(command, env=server.env, capture_output=True, text=True, timeout=60)
     assert (result.returncode, "Choose another with --port" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("CHARLESGPT_GUEST_DAYS", "0"),
+        ("CHARLESGPT_MEMBER_STORED_MB", "2,000"),
+        ("CHARLESGPT_BEHIND_HTTPS", "yes"),
+        ("REDIS_URL", "localhost:6379"),
+    ],
+)
+def test_a_senseless_setting_is_named_in_one_line(tmp_path, name, value):
+    site = Server(tmp_path, DATABASE_URL="", **{name: value})
+    result = subprocess.run([*site.program, "check"], env=site.env, capture_output=True, text=True)
+    assert (result.returncode, result.stderr.count("\n"), result.stderr.split()[0]) == (1, 1, name)
 
 
 def test_migrations_match_the_models(server):
