@@ -28,6 +28,8 @@ Migrations = list[tuple[str, str]]
 
 def write(path: Path) -> None:
     """One consistent moment, while the site goes on running."""
+    if path.is_dir():
+        raise CommandError(f"{path} is a folder. Name a file, such as {path / 'site.zip'}.")
     partial = path.with_name(f"{path.name}.partial")
     partial.touch(mode=0o600)
     try:
@@ -62,12 +64,12 @@ def read(path: Path) -> None:
         if manifest != FORMAT or not {*applied} <= {*executor.loader.graph.nodes}:
             raise CommandError("That backup is from a later release. Upgrade first.")
         executor.migrate(list(dict(applied).items()))  # Each app's last.
-        _fill(archive, _models(applied))
         (secret := settings.DATA_DIR / "secret_key").touch(mode=0o600)
         secret.write_bytes(archive.read("secret_key"))
         for name in archive.namelist():
             if name.startswith("experiments/"):
                 archive.extract(name, settings.DATA_DIR)
+        _fill(archive, _models(applied))  # Last, so that a restore that fails can be tried again.
     call_command("migrate", verbosity=0)
 
 

@@ -28,7 +28,7 @@ def response(users: Iterable[User]) -> StreamingHttpResponse:
     return StreamingHttpResponse(_chunks(file), "application/zip", headers=headers)
 
 
-def _files(user: User) -> Iterator[tuple[str, str]]:
+def _files(user: User) -> Iterator[tuple[str, str | bytes]]:
     keys = list(user.api_keys.values("name", "hint", "created"))
     account = {"username": user.username, "joined": user.date_joined, "api_keys": keys}
     yield "account.json", json.dumps(account, default=str, indent=2)
@@ -37,9 +37,13 @@ def _files(user: User) -> Iterator[tuple[str, str]]:
         yield f"conversations/{name}.json", archive.pack(chat).model_dump_json()
     for collection in user.collections.defer("space"):
         folder = f"collections/{_named(collection.name, collection.pk)}"
-        for document in collection.documents.filter(link="", size__gt=0).defer("upload"):
-            texts = document.passages.order_by("position").values_list("text", flat=True)
-            yield f"{folder}/{_named(document.name, document.pk)}.txt", "\n\n".join(texts)
+        for document in collection.documents.filter(link="", error="").iterator(1):
+            name = f"{folder}/{_named(document.name, document.pk)}"
+            if document.upload:  # It is still unread.
+                yield f"{name}.{slugify(document.name.rpartition('.')[2])}", bytes(document.upload)
+            else:
+                texts = document.passages.order_by("position").values_list("text", flat=True)
+                yield f"{name}.txt", "\n\n".join(texts)
         for run in collection.runs.values("id", "recipe", "epochs", "picture"):
             yield f"{folder}/run-{run['id']}.json", json.dumps(run)
 
