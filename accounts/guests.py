@@ -4,13 +4,15 @@ import secrets
 from datetime import timedelta
 
 from django.conf import settings
+from django.contrib.auth import SESSION_KEY as USER_KEY
 from django.contrib.auth.hashers import make_password
+from django.db import transaction
 from django.http import HttpRequest
 from django.utils import timezone
 
 from accounts import storage, traffic
 from accounts.models import Access, User
-from accounts.refusals import Refusal
+from accounts.refusals import Refusal, Suspended
 from accounts.traffic import GUEST_KEY
 
 
@@ -18,11 +20,12 @@ def visitor(request: HttpRequest) -> User | None:
     """The signed-in user, else this session's guest, else None if a guest could be made."""
     if isinstance(request.user, User):
         return request.user
+    refuse_suspended_member(request)
     if not Access.current().guests_allowed:
         raise SignInRequired
     guest = guest_of(request)
     if guest and not guest.is_active:
-        raise Refusal("The site's staff have suspended this guest.", 403)
+        raise Suspended
     return guest
 
 
@@ -42,8 +45,15 @@ def owner(request: HttpRequest) -> User:
     guest = User.objects.create(
         username=name, password=make_password(None), is_guest=True, origin=origin
     )
-    request.session[GUEST_KEY] = name  # Not its id, which a rollback would free for another.
+    transaction.on_commit(lambda: request.session.update({GUEST_KEY: name}))
     return guest
+
+
+def refuse_suspended_member(request: HttpRequest) -> None:
+    """Django takes one for a stranger."""
+    member = request.session.get(USER_KEY)
+    if member and User.objects.filter(pk=member, is_active=False).exists():
+        raise Suspended
 
 
 def guest_of(request: HttpRequest) -> User | None:

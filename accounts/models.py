@@ -16,6 +16,7 @@ class User(AbstractUser):
         help_text="A keyed hash of the address that it was made from.",
     )
     stored = models.BigIntegerField(default=0, editable=False, help_text="At most, in bytes.")
+    api_tokens = models.BigIntegerField(default=0, editable=False, help_text="Given out by /v1.")
 
 
 class ApiKey(models.Model):

@@ -26,6 +26,11 @@ class Refusal(Exception):
         self.headers = {"Retry-After": str(retry_after)} if retry_after else {}
 
 
+class Suspended(Refusal):
+    def __init__(self) -> None:
+        super().__init__("The site's staff have suspended you. Ask them about it.", 403)
+
+
 def as_refusal(error: Exception) -> Refusal | None:
     """What to tell the person, unless the error is a fault of ours."""
     match error:

@@ -16,7 +16,7 @@ def respond(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     """JSON in the APIs, a page for a browser that is navigating, and else the bare sentence."""
     response: HttpResponse
     if request.path.startswith("/v1/"):
-        response = JsonResponse({"error": _as_openai(refusal)}, status=refusal.status)
+        response = JsonResponse({"error": as_openai(refusal)}, status=refusal.status)
     elif request.path.startswith("/api/"):
         response = JsonResponse({"detail": str(refusal)}, status=refusal.status)
     elif "text/html" in request.headers.get("Accept", ""):
@@ -28,7 +28,7 @@ def respond(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     return response
 
 
-def _as_openai(refusal: Refusal) -> dict[str, Any]:
+def as_openai(refusal: Refusal) -> dict[str, Any]:
     status, field = refusal.status, refusal.field
     kind = "server_error" if status >= 500 else OPENAI_TYPES.get(status, "invalid_request_error")
     code = "invalid_api_key" if status == 401 else "model_not_found" if field == "model" else None

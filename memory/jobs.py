@@ -85,9 +85,12 @@ def is_queued(job: Any, key: int, statuses: tuple[str, ...] = ("READY", "RUNNING
 
 
 def _unfinished(owner_id: int) -> list[Work]:
-    own = {"collection__owner": owner_id, "state__in": UNFINISHED}
+    """A suspended person's work waits."""
+    own = {"collection__owner": owner_id, "collection__owner__is_active": True}
     return [
         one
         for kind in KINDS
-        for one in kind._default_manager.filter(**own).only("state").order_by("id")
+        for one in kind._default_manager.filter(**own, state__in=UNFINISHED)
+        .only("state")
+        .order_by("id")
     ]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from accounts.refusals import Refusal
 from api.v1.schemas import MAX_CHOICES, Request
+from api.v1.tally import Tally
 from model_service import metrics
 from model_service.generation import Choice, Ending, Generation
 from model_service.jobs import Job
@@ -80,6 +81,7 @@ class Run:
         def post(news: Update | Future[None]) -> None:
             loop.call_soon_threadsafe(queue.put_nowait, news)
 
+        tally = Tally(self.owner)
         seed = secrets.randbits(63) if self.request.seed is None else self.request.seed
         futures = [
             self.model.submit(self.owner, self._job(i, seed, post)) for i in range(self.count)
@@ -91,8 +93,11 @@ class Run:
             while running:
                 news = [await queue.get(), *(queue.get_nowait() for _ in range(queue.qsize()))]
                 running -= len([item.result() for item in news if isinstance(item, Future)])
-                yield [item for item in news if isinstance(item, Update)]
+                updates = [item for item in news if isinstance(item, Update)]
+                await tally.add(sum(len(update.pieces) for update in updates))
+                yield updates
         finally:
+            tally.close()
             for future in futures:
                 future.cancel()
 

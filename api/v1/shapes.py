@@ -10,6 +10,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from accounts.refusals import Refusal
+from accounts.responses import as_openai
 from api.v1.run import Piece, Run, Update
 
 Json = dict[str, Any]
@@ -39,9 +41,13 @@ class Completion:
         return self.head | {"object": self.kind, "choices": choices, "usage": self.run.usage()}
 
     async def stream(self) -> AsyncIterator[str]:
-        async with aclosing(self.run.updates()) as batches:
-            async for updates in batches:
-                yield "".join(self._chunk([self._choice(u, streamed=True)]) for u in updates)
+        try:
+            async with aclosing(self.run.updates()) as batches:
+                async for updates in batches:
+                    yield "".join(self._chunk([self._choice(u, streamed=True)]) for u in updates)
+        except Refusal as refusal:
+            yield f"data: {to_json({'error': as_openai(refusal)}).decode()}\n\n"
+            return
         if self.run.request.stream_options.include_usage:
             yield self._chunk([], usage=self.run.usage())
         yield "data: [DONE]\n\n"

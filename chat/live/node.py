@@ -18,7 +18,7 @@ Event = dict[str, Any]
 RETRY_SECONDS = 1.0
 
 _loop: asyncio.AbstractEventLoop | None = None
-_tasks: set[asyncio.Task[None]] = set()  # The loop itself keeps only weak references.
+_tasks: set[asyncio.Task[object]] = set()  # The loop itself keeps only weak references.
 
 
 def adopt_loop() -> None:
@@ -26,7 +26,7 @@ def adopt_loop() -> None:
     _loop = asyncio.get_running_loop()
 
 
-def spawn(coroutine: Coroutine[Any, Any, None]) -> None:
+def spawn(coroutine: Coroutine[Any, Any, object]) -> None:
     """Run on the server's loop, from any thread, apart from the request that asked."""
     assert _loop, "Replies run only under the ASGI application."
 

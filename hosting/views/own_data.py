@@ -52,6 +52,7 @@ def delete(request: HttpRequest) -> HttpResponse:
 
 def _owner(request: HttpRequest) -> User | None:
     """A guest keeps this right, even when the site has closed to guests."""
+    guests.refuse_suspended_member(request)
     return request.user if isinstance(request.user, User) else guests.guest_of(request)
 
 

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -14,7 +15,7 @@ from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
-from django_htmx.http import HttpResponseClientRefresh
+from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 from pydantic import BaseModel, Field
 
 from accounts import invitations, storage
@@ -25,6 +26,8 @@ from chat import replies
 from chat.live import leases
 from chat.models import Conversation, Message, Role, Status, Token
 from hosting import gauges, takeout
+from memory import jobs
+from model_service.apps import library
 
 View = Callable[..., HttpResponseBase]
 PAGE_SIZE = 50
@@ -39,7 +42,9 @@ def staff_only(view: View) -> View:
     @wraps(view)
     def guarded(request: HttpRequest, **names: Any) -> HttpResponseBase:
         if not request.user.is_authenticated:
-            return redirect_to_login(reverse("dashboard"))
+            sign_in = redirect_to_login(reverse("dashboard"))
+            is_htmx = "HX-Request" in request.headers
+            return HttpResponseClientRedirect(sign_in.url) if is_htmx else sign_in
         if not request.user.is_staff:
             raise Refusal("This page is for the site's staff.", 403)
         return view(request, **names)
@@ -70,7 +75,15 @@ def now(request: HttpRequest) -> HttpResponse:
 
 def _now() -> dict[str, Any]:
     active = leases.active().select_related("conversation__owner").defer("prompt_ids")
-    return {"gauges": gauges.read(), "replies": active}
+    return {"gauges": gauges.read(), "replies": active, "busiest": _busiest()}
+
+
+def _busiest() -> list[tuple[User, int]]:
+    """Who has the most prompts in this node's engine, which also counts the APIs and the panels."""
+    engine = library().engine
+    owners = Counter(t.owner for t in list(engine.tasks) if t.owner.isdecimal()) if engine else {}
+    people = [(user, owners[str(user.pk)]) for user in User.objects.filter(pk__in=owners)]
+    return sorted(people, key=lambda pair: -pair[1])[:5]
 
 
 def _usage(user: User) -> dict[str, Any]:
@@ -95,7 +108,9 @@ def stop(request: HttpRequest, message_id: int) -> HttpResponse:
 def suspend(request: HttpRequest, user_id: int, *, is_active: bool = False) -> HttpResponse:
     user = _subordinate(request, user_id)
     User.objects.filter(pk=user.pk).update(is_active=is_active)
-    if not is_active:
+    if is_active:
+        jobs.wake(user.pk)
+    else:
         for conversation in Conversation.objects.filter(owner=user, messages__in=leases.active()):
             replies.halt(conversation, Status.STOPPED)
     return HttpResponseClientRefresh()

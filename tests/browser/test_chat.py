@@ -31,7 +31,7 @@ def test_a_first_visit_mirrors_the_prompt_and_gets_a_reply(page, gpt2):
     assert ids(page) == asked[: -len(gpt2.template.labels["assistant"])]
     slide(page, seconds_per_token=0.05, temperature=0)
     page.dblclick("#send")
-    expect(tokens(page).nth(3)).to_be_attached()
+    expect(page.locator(f"{REPLY} .g").nth(3)).to_be_attached()  # The primer has none of these.
     finish(page)
     expect(page.locator("#tail")).to_contain_text("User:")
     reply = stored(page)

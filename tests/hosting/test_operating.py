@@ -20,11 +20,13 @@ from accounts.refusals import Refusal
 from charlesgpt_site.logs import Formatter
 from chat.models import Conversation
 from hosting import housekeeping
-from memory.models import Passage
+from memory import documents
+from memory.models import Passage, Queue
 from tests.memory.test_chat import FACT, QUESTION, notes_for, shelve
 from tests.people import PASSWORD, sign_in, write
-from tests.server import ROOT, Server
+from tests.server import ROOT, Server, wait_for
 from tests.site.test_replies import sing
+from tests.texts import ENDLESS
 
 
 def link_in(response):
@@ -47,6 +49,38 @@ def test_staff_see_a_reply_stop_it_and_suspend_its_owner(staff, guest):
     assert guest.get("/").status_code == 403
     staff.post(f"/staff/users/{user.pk}/reinstate")
     assert guest.messages(conversation)[-1]["status"] == "stopped"
+
+
+def test_staff_see_who_uses_the_api_and_a_suspension_ends_the_stream(staff, member):
+    user, body = member.user, {"model": "gpt2", "prompt": ENDLESS, "temperature": 0}
+    member.call("/v1/completions", **body, max_tokens=7)
+    wait_for(lambda: User.objects.get(pk=user.pk).api_tokens == 7)
+    endless = body | {"max_tokens": 900, "n": 8, "stream": True}
+    with member.stream("POST", "/v1/completions", json=endless) as response:
+        next(lines := response.iter_lines())
+        assert f"{user.username} (8)" in staff.get("/staff/now").text
+        staff.post(f"/staff/users/{user.pk}/suspend")
+        assert "have suspended you" in [line for line in lines if line][-1]
+    wait_for(lambda: user.username not in staff.get("/staff/now").text)
+
+
+def test_a_suspended_member_is_told_and_their_file_waits(staff, guest):
+    sign_in(guest, "signup", "suspect")
+    user = User.objects.get(username="suspect")
+    staff.post(f"/staff/users/{user.pk}/suspend")
+    for path in ("/", "/accounts/data/"):
+        assert "have suspended you" in guest.get(path).text
+    documents.add(documents.create_collection(user, "Notes"), "unread.md", b"# Unread")
+    assert not Queue.objects.filter(owner=user).exists()
+    bundle = ZipFile(io.BytesIO(staff.post("/staff/export", data={"users": user.pk}).content))
+    assert bundle.read(bundle.namelist()[-1]) == b"# Unread"
+    staff.post(f"/staff/users/{user.pk}/reinstate")
+    assert Queue.objects.filter(owner=user).exists()
+
+
+def test_a_guest_who_was_not_made_leaves_no_session(guest):
+    assert guest.post("/memory/new", data={"name": " "}).status_code == 400
+    assert "sessionid" not in guest.cookies
 
 
 def test_signing_up_does_not_free_a_suspended_guests_data(server, guest):
