@@ -10,7 +10,7 @@ test: lint
 	bash tests/install-servers.sh
 	$(BIN)/pytest $(ARGS)
 
-stress: .venv/dev-installed  ## Twenty kills under load, and a 20-minute soak.
+stress: .venv/dev-installed  ## Kills, overload, a full disk and a 20-minute soak.
 	$(BIN)/pytest --capture=no tests/stress $(ARGS)
 
 lint: .venv/dev-installed

@@ -13,7 +13,7 @@ from model_service import step
 from model_service.cache import PrefixCache
 from model_service.jobs import Job, Reading, warm
 from model_service.network import Network
-from model_service.scheduler import Scheduler, Share
+from model_service.scheduler import Scheduler, Share, requeue
 from model_service.task import Task
 
 T = TypeVar("T")
@@ -85,10 +85,7 @@ class Engine:
             for share in shares:
                 _fail(share.task, error)
         else:
-            served, now = {task.owner for task in readings}, time.monotonic()
-            for task in self.tasks:
-                if task.owner in served:
-                    task.waiting_since = now
+            requeue(self.tasks, shares, readings, time.monotonic())
             for task, reading in readings.items():
                 self._advance(task, reading)
 

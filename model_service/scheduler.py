@@ -7,16 +7,17 @@ who have used little, and those who have waited.
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from model_service.cache import PrefixCache
-from model_service.jobs import Patience
 from model_service.task import Task
 
 AT_ONCE = 16  # Tasks of one owner that may run together.
 SHORT = 24  # A read of at most this many rows is never sliced.
 SHORTEST_STEP, LONGEST_STEP = 0.05, 0.15  # Seconds.
 FIXED_ROWS = 10  # Reading the weights takes about as long as computing this many rows.
+SHARE_ROWS = 2  # Handing out one reading, and answering its request, takes about this many.
 GUESS_ROWS = 8  # Below this, rows are cheap enough to spend on guesses.
 BASE_COST = 100  # Rows added to every cost, so that tiny previews cannot outrank every reply.
 OVERLOAD_OWNERS, OVERLOAD_SECONDS = 5, 3.0  # So many have waited so long for a reply's token.
@@ -55,7 +56,7 @@ class Scheduler:
         if _is_overloaded(others, now):  # Long passes get more done, at some cost to the pace.
             seconds = 2 * LONGEST_STEP
         rows = seconds / self._row_seconds[network.key] - FIXED_ROWS
-        rows = max(rows - sum(share.rows for share in shares), GUESS_ROWS)
+        rows = max(rows - sum(SHARE_ROWS + share.rows for share in shares), GUESS_ROWS)
         shares += self._fill([task for task in others if task.network is network], costs, rows)
 
         spare = GUESS_ROWS - math.ceil(sum(share.rows for share in shares))
@@ -67,7 +68,7 @@ class Scheduler:
         return shares
 
     def record(self, shares: list[Share], seconds: float) -> None:
-        key, rows = shares[0].task.network.key, sum(s.rows + s.guesses for s in shares)
+        key, rows = shares[0].task.network.key, sum(SHARE_ROWS + s.rows + s.guesses for s in shares)
         self._row_seconds[key] += 0.2 * (seconds / (rows + FIXED_ROWS) - self._row_seconds[key])
         fade = math.exp(-seconds / MEMORY_SECONDS)
         self._usage = {owner: used * fade for owner, used in self._usage.items() if used > 0.5}
@@ -92,20 +93,24 @@ class Scheduler:
     def _fill(tasks: list[Task], costs: dict[Task, float], rows: float) -> list[Share]:
         """Replies under way go first, in up to three quarters of the pass. Then it is by rank."""
         shares: dict[Task, Share] = {}
-        under_way = [
-            task
-            for task in tasks
-            if task.entry and task.read.patience == Patience.REPLY and costs[task] <= SHORT
-        ]
+        under_way = [t for t in tasks if t.entry and t.is_reply and costs[t] <= SHORT]
         for group, floor in ((under_way, rows / 4), (tasks, 0)):
             for task in group:
                 if task not in shares and rows >= floor + 1:
                     cost = costs[task]
                     shares[task] = Share(task, cost if cost <= SHORT else min(cost, rows))
-                    rows -= cost
+                    rows -= SHARE_ROWS + cost
         return list(shares.values())
+
+
+def requeue(tasks: list[Task], shares: list[Share], answered: Iterable[Task], now: float) -> None:
+    """Sliced reads take turns. But a reply keeps its place, until its owner has had a token."""
+    served, owners = {share.task for share in shares}, {t.owner for t in answered if t.is_reply}
+    for task in tasks:
+        if task.owner in owners if task.is_reply else task in served:
+            task.waiting_since = now
 
 
 def _is_overloaded(tasks: list[Task], now: float) -> bool:
     late = (task for task in tasks if task.waited(now) > OVERLOAD_SECONDS)
-    return len({t.owner for t in late if t.read.patience == Patience.REPLY}) >= OVERLOAD_OWNERS
+    return len({t.owner for t in late if t.is_reply}) >= OVERLOAD_OWNERS

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from model_service.cache import Entry, PrefixCache
-from model_service.jobs import Job, Read
+from model_service.jobs import Job, Patience, Read
 from model_service.network import Network
 
 SCORING_COST = 0.5  # Scoring a position, as a share of running a token through the layers.
@@ -22,11 +22,15 @@ class Task:
     read: Read = field(default_factory=lambda: Read([]))
     entry: Entry | None = None
     helper: "Task | None" = None  # Runs the read's upcoming input.
-    waiting_since: float = field(default_factory=time.monotonic)  # Its owner has had no reading.
+    waiting_since: float = field(default_factory=time.monotonic)
 
     @property
     def key(self) -> tuple[str, str]:
         return self.network.key, self.owner
+
+    @property
+    def is_reply(self) -> bool:
+        return self.read.patience == Patience.REPLY
 
     def waited(self, now: float) -> float:
         return now - max(self.waiting_since, self.read.due)

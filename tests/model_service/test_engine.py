@@ -14,7 +14,7 @@ from model_service.cache import EVERYONE, PrefixCache
 from model_service.download import fetch
 from model_service.jobs import Patience, Read
 from model_service.library import DEFAULT_SOURCE, Library, Unavailable
-from model_service.scheduler import AT_ONCE, Scheduler
+from model_service.scheduler import AT_ONCE, Scheduler, Share, requeue
 from model_service.task import Task
 from tests.conftest import Reference
 from tests.model_service.test_accuracy import check_inspection, worst_error
@@ -116,10 +116,10 @@ def test_a_bad_job_fails_alone(model):
         bad.result()
 
 
-def plan(model, reads, since=100):
+def plan(model, reads, since=100, last_pass=0.1):
     tasks = [Task(iter(()), model.network, o, read=read, waiting_since=since) for o, read in reads]
     scheduler = Scheduler(PrefixCache(10**9))
-    scheduler.record(scheduler.plan(tasks[:1], 100), 0.1)
+    scheduler.record(scheduler.plan(tasks[:1], 100), last_pass)
     return [(share.task.owner, share.rows) for share in scheduler.plan(tasks, 100)]
 
 
@@ -153,13 +153,23 @@ def test_a_short_question_does_not_jump_a_long_queue(model):
     assert Scheduler(PrefixCache(10**9)).plan([new, old], 100)[0].task is old
 
 
+def test_a_sliced_reply_keeps_its_place_and_a_sliced_preview_does_not(model):
+    reply, preview, backlog, answered = tasks = [
+        Task(iter(()), model.network, owner, read=Read([1], patience=patience), waiting_since=0)
+        for owner, patience in [("ann", Patience.REPLY), ("ann", Patience.PREVIEW)]
+        + [("script", Patience.REPLY)] * 2
+    ]
+    requeue(tasks, [Share(task, 1) for task in (reply, preview, answered)], [answered], 5)
+    assert [task.waited(5) for task in (reply, preview, backlog)] == [5, 0, 0]
+
+
 def test_a_light_owner_goes_before_a_heavy_one(model):
     shares = plan(model, [("heavy", Read([1] * 100)), ("light", Read([2] * 100))])
     assert shares[0][0] == "light"
 
 
 def test_one_owner_cannot_fill_a_pass(model):
-    assert len(plan(model, [("flood", Read([i])) for i in range(100)])) == AT_ONCE
+    assert len(plan(model, [("flood", Read([i])) for i in range(100)], last_pass=0)) == AT_ONCE
 
 
 def test_idle_models_make_room_for_others(tmp_path):
