@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from django.db import InterfaceError, OperationalError, transaction
+from django.db.models import Q
 from django.utils.module_loading import import_string
 from django_tasks import task
 from django_tasks_db.models import DBTaskResult
@@ -86,11 +87,9 @@ def is_queued(job: Any, key: int, statuses: tuple[str, ...] = ("READY", "RUNNING
 
 def _unfinished(owner_id: int) -> list[Work]:
     """A suspended person's work waits."""
-    own = {"collection__owner": owner_id, "collection__owner__is_active": True}
+    own = Q(collection__owner=owner_id, collection__owner__is_active=True, state__in=UNFINISHED)
     return [
         one
         for kind in KINDS
-        for one in kind._default_manager.filter(**own, state__in=UNFINISHED)
-        .only("state")
-        .order_by("id")
+        for one in kind._default_manager.filter(own).only("state").order_by("id")
     ]

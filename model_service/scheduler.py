@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from model_service.cache import PrefixCache
+from model_service.jobs import Patience
 from model_service.task import Task
 
 AT_ONCE = 16  # Tasks of one owner that may run together.
@@ -20,7 +21,8 @@ FIXED_ROWS = 10  # Reading the weights takes about as long as computing this man
 SHARE_ROWS = 2  # Handing out one reading, and answering its request, takes about this many.
 GUESS_ROWS = 8  # Below this, rows are cheap enough to spend on guesses.
 BASE_COST = 100  # Rows added to every cost, so that tiny previews cannot outrank every reply.
-OVERLOAD_OWNERS, OVERLOAD_SECONDS = 5, 3.0  # So many have waited so long for a reply's token.
+LONG_WAIT = 3.0  # Seconds.
+OVERLOAD_OWNERS = 5  # So many have had a long wait for a reply's token.
 MEMORY_SECONDS = 2.0  # How long an owner's use counts against them.
 
 
@@ -86,8 +88,12 @@ class Scheduler:
 
     def _rank(self, task: Task, cost: float, now: float) -> float:
         patience = 0.25 if task.read.due else task.read.patience  # A paced reply is running late.
-        cost += BASE_COST + self._usage.get(task.owner, 0)
-        return cost * patience / (1 + task.waited(now))
+        waited = task.waited(now)
+        if waited > LONG_WAIT:  # Or a busy site would never finish a long preview.
+            patience = min(patience, Patience.UPCOMING)
+        elif not task.is_reply:  # Until then they take turns, which steadies the pace of replies.
+            waited = now - task.sliced
+        return (BASE_COST + self._usage.get(task.owner, 0) + cost) * patience / (1 + waited)
 
     @staticmethod
     def _fill(tasks: list[Task], costs: dict[Task, float], rows: float) -> list[Share]:
@@ -104,13 +110,14 @@ class Scheduler:
 
 
 def requeue(tasks: list[Task], shares: list[Share], answered: Iterable[Task], now: float) -> None:
-    """Sliced reads take turns. But a reply keeps its place, until its owner has had a token."""
-    served, owners = {share.task for share in shares}, {t.owner for t in answered if t.is_reply}
+    for share in shares:
+        share.task.sliced = now
+    lanes = {task.lane for task in answered}
     for task in tasks:
-        if task.owner in owners if task.is_reply else task in served:
+        if task.lane in lanes:
             task.waiting_since = now
 
 
 def _is_overloaded(tasks: list[Task], now: float) -> bool:
-    late = (task for task in tasks if task.waited(now) > OVERLOAD_SECONDS)
+    late = (task for task in tasks if task.waited(now) > LONG_WAIT)
     return len({t.owner for t in late if t.is_reply}) >= OVERLOAD_OWNERS

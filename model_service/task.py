@@ -22,7 +22,8 @@ class Task:
     read: Read = field(default_factory=lambda: Read([]))
     entry: Entry | None = None
     helper: "Task | None" = None  # Runs the read's upcoming input.
-    waiting_since: float = field(default_factory=time.monotonic)
+    waiting_since: float = field(default_factory=time.monotonic)  # Its lane last had a reading.
+    sliced: float = field(default_factory=time.monotonic)  # It last had a share of a pass.
 
     @property
     def key(self) -> tuple[str, str]:
@@ -31,6 +32,11 @@ class Task:
     @property
     def is_reply(self) -> bool:
         return self.read.patience == Patience.REPLY
+
+    @property
+    def lane(self) -> tuple[str, int]:
+        """Tasks in a lane wait as one, so a long backlog earns its owner nothing."""
+        return self.owner, self.read.patience
 
     def waited(self, now: float) -> float:
         return now - max(self.waiting_since, self.read.due)

@@ -117,7 +117,10 @@ def test_a_bad_job_fails_alone(model):
 
 
 def plan(model, reads, since=100, last_pass=0.1):
-    tasks = [Task(iter(()), model.network, o, read=read, waiting_since=since) for o, read in reads]
+    tasks = [
+        Task(iter(()), model.network, o, read=read, waiting_since=since, sliced=since)
+        for o, read in reads
+    ]
     scheduler = Scheduler(PrefixCache(10**9))
     scheduler.record(scheduler.plan(tasks[:1], 100), last_pass)
     return [(share.task.owner, share.rows) for share in scheduler.plan(tasks, 100)]
@@ -153,14 +156,16 @@ def test_a_short_question_does_not_jump_a_long_queue(model):
     assert Scheduler(PrefixCache(10**9)).plan([new, old], 100)[0].task is old
 
 
-def test_a_sliced_reply_keeps_its_place_and_a_sliced_preview_does_not(model):
-    reply, preview, backlog, answered = tasks = [
-        Task(iter(()), model.network, owner, read=Read([1], patience=patience), waiting_since=0)
-        for owner, patience in [("ann", Patience.REPLY), ("ann", Patience.PREVIEW)]
-        + [("script", Patience.REPLY)] * 2
-    ]
-    requeue(tasks, [Share(task, 1) for task in (reply, preview, answered)], [answered], 5)
-    assert [task.waited(5) for task in (reply, preview, backlog)] == [5, 0, 0]
+@pytest.mark.parametrize(("is_flood", "first"), [(False, "preview"), (True, "reply")])
+def test_a_preview_that_has_waited_long_goes_first_unless_its_lane_moves(model, is_flood, first):
+    def task(owner, patience, since):
+        read = Read([1] * 250, patience=patience)
+        return Task(iter(()), model.network, owner, read=read, waiting_since=since, sliced=since)
+
+    preview, other = (task("preview", Patience.PREVIEW, 95) for _ in "12")
+    requeue([preview, other], [Share(preview, 10)], [other] * is_flood, 100)
+    tasks = [task("reply", Patience.REPLY, 100), preview]
+    assert Scheduler(PrefixCache(10**9)).plan(tasks, 100)[0].task.owner == first
 
 
 def test_a_light_owner_goes_before_a_heavy_one(model):

@@ -15,7 +15,7 @@ from tests.server import Server
 USERS, SECONDS = 30, 60 * float(os.environ.get("SOAK_MINUTES", 20))
 
 
-def attend(site, number, end):
+def attend(site, number, end, previews):
     """Sends, reloads in mid-reply, and sometimes stops. Returns the replies and tokens it saw."""
     chance, client, replies, tokens = random.Random(number), site.visitor(), 0, 0
     bench, conversation = Bench(site.data_dir, chance, "", None), uuid4()
@@ -39,7 +39,8 @@ def attend(site, number, end):
         assert stored["status"] in ("done", "stopped")
         assert live == client.tokens(url)
         assert "".join(token["text"] for token in live) == stored["text"]
-        client.act(conversation, "preview", text=bench.question(), shown=reply, panels="top-k")
+        form = {"text": bench.question(), "shown": reply, "panels": "top-k"}
+        previews.append(client.act(conversation, "preview", **form).elapsed.total_seconds())
         replies, tokens = replies + 1, tokens + len(live)
     return replies, tokens
 
@@ -47,12 +48,14 @@ def attend(site, number, end):
 def test_a_soak_loses_nothing_and_memory_stays_flat(tmp_path):
     with Server(tmp_path) as site, ThreadPoolExecutor(USERS) as pool:
         end, process, sizes = time.monotonic() + SECONDS, psutil.Process(site.process.pid), []
-        people = [pool.submit(attend, site, number, end) for number in range(USERS)]
+        previews = []
+        people = [pool.submit(attend, site, number, end, previews) for number in range(USERS)]
         while time.monotonic() < end:
             sizes.append(process.memory_info().rss / 1e6)
             time.sleep(2)
         replies, tokens = map(sum, zip(*(person.result() for person in people), strict=True))
     quarters = [median(sizes[len(sizes) * i // 4 : len(sizes) * (i + 1) // 4]) for i in range(4)]
     print(f"{replies} replies, {tokens} tokens. MB by quarter: {[round(q) for q in quarters]}")
+    print(f"The slowest preview took {max(previews):.1f} s")
     assert quarters[3] < quarters[1] * 1.05  # The caches fill in the first.
     assert not {"ERROR", "WARNING"} & {*site.log.read_text().split()}
